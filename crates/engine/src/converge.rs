@@ -124,7 +124,7 @@ impl<'a> Convergence<'a> {
     /// stale read must not cause a second policy version or node roll.
     async fn settle(&self, index: usize, written: &mut Written) -> Result<()> {
         let (node, job) = (&self.graph.nodes[index], self.job);
-        let mut pacer = job.pacer();
+        let (mut pacer, started) = (job.pacer(), Instant::now());
         if self.before(index).next().is_some() {
             job.retry(|| node.object.0.refresh()).await?;
         }
@@ -133,7 +133,7 @@ impl<'a> Convergence<'a> {
                 return Err(Error::new("another run has taken this name").of_kind(Kind::Taken));
             }
             self.edit_ledger(|ledger| ledger.record(node));
-            match self.next(node, *written) {
+            match self.next(node, *written, started) {
                 Next::Done => return job.retry(|| node.part.await_ready(job)).await,
                 Next::Wait(state) => pacer.while_waiting("it to settle", &state).await?,
                 Next::Propagate(since, seen) if since.elapsed() < Error::PROPAGATION => {
@@ -156,7 +156,7 @@ impl<'a> Convergence<'a> {
         }
     }
 
-    fn next(&self, node: &Node, written: Written) -> Next {
+    fn next(&self, node: &Node, written: Written, started: Instant) -> Next {
         let Some(claim) = node.object.0.claim() else {
             return match written {
                 Written::Nothing => Next::Write,
@@ -166,7 +166,10 @@ impl<'a> Convergence<'a> {
         if let Some(state) = node.object.0.busy() {
             return Next::Wait(state);
         }
-        let unheld = matches!(claim, Claim::Shared(_)) && !claim.is_of(&self.job.mark.owner);
+        let unheld = !claim.is_of(&self.job.mark.owner);
+        if unheld && matches!(claim, Claim::Owned(_)) {
+            return Next::Propagate(started, "the mark from before it was taken over".to_owned());
+        }
         let difference =
             node.part.compare().summary().or_else(|| unheld.then(|| "our hold is missing".to_owned()));
         match (difference, written) {

@@ -1,5 +1,6 @@
 //! The one retry loop and the one wait loop.
 
+use std::collections::BTreeMap;
 use std::ops::Deref;
 use std::time::{Duration, Instant};
 
@@ -73,7 +74,7 @@ impl Run {
     }
 
     pub(crate) fn pacer(&self) -> Pacer<'_> {
-        Pacer { run: self, pause: FIRST_PAUSE, failing_since: None }
+        Pacer { run: self, pause: FIRST_PAUSE, failing_since: BTreeMap::new() }
     }
 }
 
@@ -81,14 +82,15 @@ impl Run {
 pub(crate) struct Pacer<'a> {
     run: &'a Run,
     pause: Duration,
-    failing_since: Option<Instant>,
+    /// By patience, so that a long throttling does not use up the few seconds of a lost connection.
+    failing_since: BTreeMap<Duration, Instant>,
 }
 
 impl Pacer<'_> {
     /// Pauses if `error` is worth another attempt, and returns it if not.
     pub async fn after_failure(&mut self, error: Error) -> Result<()> {
         let Kind::Transient(patience) = error.kind else { return Err(error) };
-        let failing_for = self.failing_since.get_or_insert_with(Instant::now).elapsed();
+        let failing_for = self.failing_since.entry(patience).or_insert_with(Instant::now).elapsed();
         if failing_for >= patience || self.is_late() {
             return Err(error.advise(format!("Retried for {} s.", failing_for.as_secs())));
         }
@@ -101,7 +103,7 @@ impl Pacer<'_> {
             let error = Error::new(format!("timed out waiting for {what}; last seen: {seen}"));
             return Err(error.advise("If it only needs longer, raise `timeouts`."));
         }
-        self.failing_since = None;
+        self.failing_since.clear();
         tracing::debug!("waiting for {what}: {seen}");
         self.sleep().await
     }

@@ -1,4 +1,4 @@
-use eks_engine::{Kind, Progress};
+use eks_engine::{Error, Kind, Progress};
 use serde_json::json;
 
 use crate::world::{Fault, Thing};
@@ -130,6 +130,26 @@ async fn stale_reads_repeat_no_write() {
     let mut writes = take_writes(&world);
     writes.retain(|write| !write.starts_with("mark"));
     assert_eq!(writes.len(), std::collections::BTreeSet::from_iter(&writes).len(), "{writes:?}");
+}
+
+#[tokio::test]
+async fn a_takeover_ends_only_when_its_mark_shows() {
+    let world = World::default();
+    created(&world).await;
+    let mut imported = read(&world, 1, &Ledger::default()).await.unwrap().ledger;
+    world.state().lag = 3;
+    update(&world, 1, &mut imported).await.unwrap();
+    assert_eq!(json!(read(&world, 1, &imported).await.unwrap().drift), json!({}));
+}
+
+#[tokio::test]
+async fn each_kind_of_failure_has_its_own_patience() {
+    let brief = Duration::from_millis(10);
+    // A pause is longer than `brief`, so that patience is over at its second failure, and no sooner.
+    let mut failures = [Duration::MAX, brief, Duration::MAX, brief].into_iter().enumerate();
+    let fail = |(nth, patience)| Err(Error::new(format!("failure {nth}")).transient_for(patience));
+    let result = run().retry(|| std::future::ready(failures.next().map_or(Ok(()), fail))).await;
+    assert!(result.unwrap_err().message.starts_with("failure 3"));
 }
 
 #[tokio::test]

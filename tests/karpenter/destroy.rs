@@ -1,4 +1,4 @@
-use eks_sandbox::{Aws, ClusterOptions, Sandbox, eventually};
+use eks_sandbox::{Aws, ClusterOptions, Sandbox, When, eventually};
 use serde_json::{Value, json};
 
 use super::*;
@@ -150,5 +150,24 @@ fn refuses_while_nodes_remain_and_force_removes_only_its_own() {
         .unwrap();
     sandbox.kubectl(&["--context", &second, "apply", "--validate=false", "-f", stuck.to_str().unwrap()]);
     others.destroy();
+    sandbox.assert_inventory(&before);
+}
+
+#[test]
+fn a_spot_role_that_a_killed_destroy_has_let_go_of_is_deleted_by_the_next() {
+    let sandbox = Sandbox::start();
+    let before = sandbox.inventory();
+    let terraform = sandbox.terraform(PROVIDER);
+    terraform.write(install("", r#"namespace = "kube-system""#)).apply();
+
+    let letting_go = When::action("iam", "UntagRole").containing("AWSServiceRoleForEC2Spot");
+    let unanswered = sandbox.inject(letting_go.times(1).hold_reply());
+    let destroy = terraform.spawn(&["destroy", "-auto-approve"]);
+    eventually("the hold is removed", || unanswered.hits() > 0);
+    destroy.kill_provider();
+    destroy.wait().unwrap_err();
+    drop(unanswered);
+
+    terraform.destroy();
     sandbox.assert_inventory(&before);
 }

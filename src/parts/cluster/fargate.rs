@@ -11,6 +11,7 @@ use tokio::sync::{Mutex, OwnedMutexGuard};
 
 use super::live::NOT_FOUND;
 use super::pending_pods;
+use super::selector::Selector;
 use super::terms::strings;
 use super::update::when_idle;
 use crate::parts::tagging::retag_eks;
@@ -26,12 +27,6 @@ pub struct ProfileAt {
     pub aws: Aws,
     pub cluster: String,
     pub name: String,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub struct Selector {
-    pub namespace: String,
-    pub labels: BTreeMap<String, String>,
 }
 
 /// All that is fixed when a profile is made.
@@ -61,11 +56,7 @@ pub struct Profile {
 
 impl LiveProfile {
     fn new(profile: FargateProfile) -> Option<Self> {
-        let selectors = profile.selectors.into_iter().flatten().map(|selector| Selector {
-            namespace: selector.namespace.unwrap_or_default(),
-            labels: selector.labels.into_iter().flatten().collect(),
-        });
-        let selectors: Vec<_> = selectors.collect();
+        let selectors: Vec<_> = profile.selectors.into_iter().flatten().map(Selector::from).collect();
         let issues = profile.health.iter().flat_map(|health| health.issues());
         Some(Self {
             arn: profile.fargate_profile_arn?,

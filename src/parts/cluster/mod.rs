@@ -7,6 +7,7 @@ pub mod live;
 pub mod log_group;
 pub mod oidc_provider;
 mod pending_pods;
+pub mod selector;
 pub mod terms;
 mod update;
 pub mod versions;

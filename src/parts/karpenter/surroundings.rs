@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use aws_sdk_ec2::types::Filter;
-use aws_sdk_eks::types::FargateProfileSelector;
 use eks_engine::{Outcome, Remote, Result};
 use eks_policy::RoleArn;
 use futures::future::try_join_all;
@@ -14,6 +13,7 @@ use percent_encoding::percent_decode_str;
 use serde_json::Value as Json;
 
 use super::api::{api_of, list_all, release_of};
+use crate::parts::cluster::selector::Selector;
 use crate::parts::nodes::instance_profile::InstanceProfileAt;
 use crate::parts::workload::release::ReleaseAt;
 use crate::provider::{Aws, AwsResult};
@@ -118,41 +118,8 @@ pub async fn fargate_profile_for(
         let request = aws.eks().describe_fargate_profile().cluster_name(cluster).fargate_profile_name(name);
         request.send().aws().await.unless("ResourceNotFoundException")
     });
-    let selects = |selector: &FargateProfileSelector| {
-        let is_met = |(key, value): (&String, &String)| {
-            labels.iter().any(|(ours, its_value)| matches(key, ours) && matches(value, its_value))
-        };
-        matches(selector.namespace().unwrap_or_default(), namespace)
-            && selector.labels.iter().flatten().all(is_met)
-    };
     let profiles = try_join_all(profiles).await?.into_iter().filter_map(|reply| reply?.fargate_profile);
-    let mut selecting = profiles.filter(|profile| profile.selectors().iter().any(selects));
+    let takes = |selector| Selector::from(selector).takes(namespace, labels);
+    let mut selecting = profiles.filter(|profile| profile.selectors().iter().cloned().any(takes));
     Ok(selecting.find_map(|profile| profile.fargate_profile_name))
-}
-
-/// In a selector, `*` is any text and `?` any character.
-fn matches(pattern: &str, text: &str) -> bool {
-    // The lengths of the starts of `text` that the pattern so far can match.
-    let ends = pattern.bytes().fold(vec![0], |ends: Vec<usize>, wanted| match wanted {
-        b'*' => ends.first().map_or_else(Vec::new, |first| (*first..=text.len()).collect()),
-        _ => {
-            let fits =
-                |end: &usize| text.as_bytes().get(*end).is_some_and(|it| wanted == b'?' || *it == wanted);
-            ends.into_iter().filter(fits).map(|end| end + 1).collect()
-        }
-    });
-    ends.contains(&text.len())
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn selectors_match_with_wildcards() {
-        for pattern in ["karpenter", "*", "kar*", "*pen*er", "karpente?", "karpenter*"] {
-            assert!(super::matches(pattern, "karpenter"), "{pattern}");
-        }
-        for pattern in ["", "kar", "karpenter?", "*x*", "kube-*"] {
-            assert!(!super::matches(pattern, "karpenter"), "{pattern}");
-        }
-    }
 }

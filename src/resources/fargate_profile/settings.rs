@@ -1,6 +1,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::parts::cluster::fargate;
+use crate::parts::cluster::selector;
 use crate::provider::ClusterName;
 use crate::resources::common::ids::SubnetId;
 use crate::resources::common::role::RoleChoice;
@@ -87,8 +87,8 @@ impl FargateProfile {
     }
 
     /// Their order means nothing to EKS.
-    pub fn selectors(&self) -> BTreeSet<fargate::Selector> {
-        let selectors = self.selectors.iter().map(|Selector { namespace, labels }| fargate::Selector {
+    pub fn selectors(&self) -> BTreeSet<selector::Selector> {
+        let selectors = self.selectors.iter().map(|Selector { namespace, labels }| selector::Selector {
             namespace: namespace.to_string(),
             labels: labels.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect(),
         });

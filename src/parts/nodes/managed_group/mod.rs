@@ -80,12 +80,8 @@ impl Remote for ManagedGroupAt {
     async fn observe(&self) -> Result<Option<LiveGroup>> {
         let request =
             self.aws.eks().describe_nodegroup().cluster_name(&self.cluster).nodegroup_name(&self.name);
-        match request.send().aws().await.unless(NOT_FOUND) {
-            Err(error) if error.is("ClientException") && error.message.contains("No cluster found") => {
-                Ok(None)
-            }
-            reply => Ok(reply?.and_then(|reply| reply.nodegroup).map(LiveGroup::read)),
-        }
+        let reply = request.send().aws().await.unless(NOT_FOUND)?;
+        Ok(reply.and_then(|reply| reply.nodegroup).map(LiveGroup::read))
     }
 
     fn claim(&self, live: &LiveGroup) -> Claim {

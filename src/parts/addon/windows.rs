@@ -6,6 +6,7 @@
 use async_trait::async_trait;
 use aws_sdk_eks::types::{AddonStatus, ResolveConflicts};
 use eks_engine::{Claim, Comparison, Error, Job, KEY_PREFIX, Part, Remote, Result};
+use futures::try_join;
 use serde_json::Value as Json;
 
 use super::managed::{AddonAt, LiveAddon};
@@ -129,10 +130,14 @@ impl Remote for WindowsSetting {
     }
 
     async fn observe(&self) -> Result<Option<LiveSetting>> {
+        if self.aws.find_cluster(&self.cluster).await?.is_none() {
+            return Ok(None);
+        }
         let read = |name| SharedConfigMap::read(&self.aws, &self.cluster, name);
-        let Some(config_map) = read(CONFIG_MAP).await? else { return Ok(None) };
+        let at = self.addon();
+        let (Some(config_map), addon) = try_join!(read(CONFIG_MAP), at.read())? else { return Ok(None) };
         // One that could not be created has not taken the ConfigMap over.
-        let addon = self.addon().read().await?.filter(|addon| addon.status != AddonStatus::CreateFailed);
+        let addon = addon.filter(|addon| addon.status != AddonStatus::CreateFailed);
         Ok(read(RECORD).await?.map(|record| LiveSetting { addon, config_map, record }))
     }
 

@@ -1,16 +1,22 @@
 //! A namespace that is created if it is missing. Only one that we made is ever written to or deleted,
 //! and only when its last holder lets go and nothing of anyone else's is in it.
 
+use std::time::{Duration, Instant};
+
 use async_trait::async_trait;
 use eks_engine::{Claim, Comparison, Holds, Job, Part, Remote, Result};
+use futures::StreamExt;
 use k8s_openapi::api::core::v1 as core;
+use kube::api::{WatchEvent, WatchParams};
 use kube::{Api, ResourceExt};
+use tokio::time::timeout_at;
 
 use super::shared;
 use crate::parts::{FromReference, fields};
 use crate::provider::{Aws, HelmResult, KubeResult};
 
 const KIND: &str = "namespace";
+const WATCH_FOR: Duration = Duration::from_secs(30);
 
 /// It has no settings, so it is its own part.
 #[derive(Clone)]
@@ -34,6 +40,16 @@ impl FromReference for NamespaceAt {
 impl NamespaceAt {
     async fn api(&self) -> Result<Api<core::Namespace>> {
         Ok(Api::all(self.aws.kube(&self.cluster).await?.client.clone()))
+    }
+
+    /// Kubernetes takes five seconds even over an empty one, by when polls are seconds apart.
+    async fn watch_it_go(&self, api: &Api<core::Namespace>) -> Result<()> {
+        let terminating = api.get_metadata(&self.name).kube().await?;
+        let only_it = WatchParams::default().fields(&format!("metadata.name={}", self.name));
+        let since = terminating.resource_version().unwrap_or_default();
+        let mut events = api.watch(&only_it, &since).kube().await?.boxed();
+        while let Some(Ok(WatchEvent::Modified(_) | WatchEvent::Bookmark(_))) = events.next().await {}
+        Ok(())
     }
 }
 
@@ -80,7 +96,11 @@ impl Remote for NamespaceAt {
             let contents =
                 self.aws.kube(&self.cluster).await?.releases.namespace_contents(&self.name).helm().await?;
             if contents.is_empty() {
-                return shared::delete(&api, live).await;
+                shared::delete(&api, live).await?;
+                let limit = job.deadline().min(Instant::now() + WATCH_FOR);
+                // Whatever becomes of the watch, the engine then looks for itself.
+                let _ = timeout_at(limit.into(), self.watch_it_go(&api)).await;
+                return Ok(());
             }
             tracing::warn!("{} stays, since it holds {}", self.title(), contents.join(", "));
             edits.insert(holds.introduced_key(), None);

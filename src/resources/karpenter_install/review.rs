@@ -6,7 +6,7 @@ use eks_engine::{Error, Kind, Remote, Result};
 use eks_plugin::ValueExt;
 use eks_policy::RoleArn;
 use eks_policy::karpenter::NEWEST;
-use futures::try_join;
+use futures::{join, try_join};
 use semver::Version;
 
 use super::versions::{self, REGRESSIONS, Row};
@@ -15,7 +15,7 @@ use crate::lifecycle::{Phase, Review, Site};
 use crate::parts::karpenter::api::{Found, sample};
 use crate::parts::karpenter::nodes;
 use crate::parts::karpenter::surroundings::{self, Workload};
-use crate::parts::workload::release::ReleaseAt;
+use crate::parts::workload::release::{Release, ReleaseAt};
 use crate::provider::Cluster;
 use crate::resources::common::identity::WorkloadIdentity;
 use crate::resources::common::{node_role, shared_tags, windows_support};
@@ -43,32 +43,47 @@ impl KarpenterInstall {
         if let Some(installed) = installed.as_ref().filter(|installed| **installed != version) {
             upgrade::check_move(aws, &cluster.name, installed, &version).await?;
         }
-        // The same apply may be about to let us into the cluster.
-        let workloads =
-            surroundings::workloads(aws, &cluster.name).await.map_err(|error| match site.phase {
-                Phase::Plan if error.kind != Kind::Stopped => error.of_kind(Kind::NotYet),
-                _ => error,
-            })?;
-        if self.windows_nodes {
-            windows_support::review(site, cluster, review).await?;
-        }
-        review_neighbours(&workloads, &at, installed.is_none(), review)?;
-        self.installation.review(site, cluster, controller, review).await?;
+        let controller_is_fit = async {
+            // The same apply may be about to let us into the cluster.
+            let workloads =
+                surroundings::workloads(aws, &cluster.name).await.map_err(|error| match site.phase {
+                    Phase::Plan if error.kind != Kind::Stopped => error.of_kind(Kind::NotYet),
+                    _ => error,
+                })?;
+            if self.windows_nodes {
+                windows_support::review(site, cluster, review).await?;
+            }
+            review_neighbours(&workloads, &at, installed.is_none(), review)?;
+            self.installation.review(site, cluster, controller, review).await
+        };
+        // The controller's refusal says the most, so it comes first whichever is found first.
+        let (first, second) =
+            join!(controller_is_fit, self.review_needs(site, cluster, crds.as_ref(), &node_role.arn));
+        first.and(second)
+    }
 
+    /// Checks what the controller relies on: its CRDs, the discovery tags and the nodes' role.
+    async fn review_needs(
+        &self,
+        site: &Site,
+        cluster: &Cluster,
+        crds: Option<&Release>,
+        node_role: &RoleArn,
+    ) -> Result<()> {
         let crds_are_fit = async {
-            let Some(crds) = &crds else { return Ok(()) };
+            let Some(crds) = crds else { return Ok(()) };
             let version = crds.source.version.as_deref().and_then(versions::parse).unwrap_or(NEWEST);
-            upgrade::check_stored_versions(aws, &cluster.name, &version).await?;
+            upgrade::check_stored_versions(&site.aws, &cluster.name, &version).await?;
             crds.rehearse("crd_chart").await
         };
         let found = self.discovery.resource_ids(cluster);
         let tags_are_free = shared_tags::check(site, found, &self.discovery.tag, &cluster.name);
-        let role_is_fit = node_role::review(site, cluster, &node_role.arn, node_kind(self.windows_nodes).0);
+        let role_is_fit = node_role::review(site, cluster, node_role, node_kind(self.windows_nodes).0);
         try_join!(
             crds_are_fit,
             async { tags_are_free.await.map_err(|error| error.at("discovery")) },
             async { role_is_fit.await.map_err(|error| error.at("node_role")) },
-            keep_nodes_their_role(site, cluster, &node_role.arn),
+            keep_nodes_their_role(site, cluster, node_role),
         )
         .map(drop)
     }

@@ -102,8 +102,14 @@ impl Fetcher {
 
     pub async fn fetch(&self, source: &Source) -> Result<Arc<Chart>> {
         Source::check_name(&source.name)?;
-        let chart = self.charts.lock().await.entry(source.clone()).or_default().clone();
-        chart.get_or_try_init(|| async { self.load(source).await.map(Arc::new) }).await.cloned()
+        let cell = self.charts.lock().await.entry(source.clone()).or_default().clone();
+        let chart = cell.get_or_try_init(|| async { self.load(source).await.map(Arc::new) }).await?.clone();
+        if source.version.is_none() {
+            // Whoever has learned the newest version asks for it by its number next.
+            let numbered = Source { version: Some(chart.metadata.version.clone()), ..source.clone() };
+            self.charts.lock().await.entry(numbered).or_insert(cell);
+        }
+        Ok(chart)
     }
 
     async fn load(&self, source: &Source) -> Result<Chart> {

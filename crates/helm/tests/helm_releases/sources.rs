@@ -101,3 +101,15 @@ async fn an_archive_is_downloaded_once_unless_the_cache_is_damaged_or_unwritable
     fetcher(Some(&file.join("not-a-directory"))).fetch(&source).await.unwrap();
     assert_eq!(downloads(), 3);
 }
+
+#[tokio::test]
+async fn the_newest_chart_is_not_fetched_again_by_its_number() {
+    SANDBOX.charts().publish(chart("newest", "1.2.0", &[]).path()).unwrap();
+    let (repository, run) = (SANDBOX.charts().oci(Login::Anonymous), fetcher(None));
+    let requests = || SANDBOX.requests().iter().filter(|r| r.detail.contains("/newest/")).count();
+    run.fetch(&source(&repository, "newest", None, None)).await.unwrap();
+    let made = requests();
+    let numbered = run.fetch(&source(&repository, "newest", Some("1.2.0"), None)).await.unwrap();
+    assert_eq!((numbered.metadata.version.as_str(), requests()), ("1.2.0", made));
+    assert!(made > 0);
+}

@@ -34,15 +34,14 @@ pub fn run() -> Result<()> {
         summarize(terraform.try_apply())?;
         expect_no_changes(&terraform)
     })?;
-    let made = sandbox.inventory().into_iter().filter(|line| !before.contains(line)).count();
+    let made = sandbox.changes_since(&before).added.len();
     step("terraform destroy", || summarize(terraform.try_destroy()))?;
     step("Listing AWS and Kubernetes", || {
-        let after = sandbox.inventory();
-        let left: Vec<_> = after.iter().filter(|line| !before.contains(line)).collect();
-        ensure!(after == before, "the listings differ from those before the apply; left behind: {left:#?}");
+        let changes = sandbox.changes_since(&before);
+        ensure!(changes.is_empty(), "the listings differ from those before the apply: {changes:#?}");
         println!(
             "    The apply had added {made} entries to the listings. None is left, and the other {} are as they were.",
-            after.len()
+            before.len()
         );
         Ok(())
     })

@@ -106,7 +106,7 @@ fn use_quickstart(home: &Path) -> Result<()> {
     terraform(&["apply", "-auto-approve"])?;
     ensure!(sandbox.inventory() != before, "the apply made nothing");
     terraform(&["destroy", "-auto-approve"])?;
-    let left = Vec::from_iter(sandbox.inventory().into_iter().filter(|line| !before.contains(line)));
+    let left = sandbox.changes_since(&before).added;
     ensure!(left.is_empty(), "the destroy left {left:#?}");
     Ok(())
 }

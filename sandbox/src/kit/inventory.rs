@@ -34,6 +34,19 @@ const KUBERNETES_KINDS: &[(&str, &[&str])] = &[
 const BUILT_IN: &[&str] =
     &["kube-apiserver", "kube-controller-manager", "clusterrole-aggregation-controller", "eks"];
 
+/// The lines that have come and gone since an earlier [`Sandbox::inventory`].
+#[derive(Debug)]
+pub struct Changes {
+    pub added: Vec<String>,
+    pub removed: Vec<String>,
+}
+
+impl Changes {
+    pub fn is_empty(&self) -> bool {
+        self.added.is_empty() && self.removed.is_empty()
+    }
+}
+
 impl Sandbox {
     /// One sorted line for each object, attachment and shared setting, to compare before and after a test.
     /// It covers the sandbox's account, in each region that has had a cluster, and starts no control plane.
@@ -42,13 +55,20 @@ impl Sandbox {
         self.take_inventory().expect("cannot take the inventory").0.into_iter().collect()
     }
 
+    #[track_caller]
+    pub fn changes_since(&self, before: &[String]) -> Changes {
+        let after = self.inventory();
+        let only_in = |these: &[String], those: &[String]| {
+            these.iter().filter(|line| !those.contains(line)).cloned().collect()
+        };
+        Changes { added: only_in(&after, before), removed: only_in(before, &after) }
+    }
+
     /// Panics with the lines that have come or gone since an earlier [`Sandbox::inventory`].
     #[track_caller]
     pub fn assert_inventory(&self, before: &[String]) {
-        let after = self.inventory();
-        let left: Vec<_> = after.iter().filter(|line| !before.contains(line)).collect();
-        let lost: Vec<_> = before.iter().filter(|line| !after.contains(line)).collect();
-        assert!(left.is_empty() && lost.is_empty(), "left behind: {left:#?}\nlost: {lost:#?}");
+        let changes = self.changes_since(before);
+        assert!(changes.is_empty(), "the inventory differs: {changes:#?}");
     }
 
     fn take_inventory(&self) -> Result<Lines> {

@@ -14,6 +14,7 @@ use std::{
 use serde_json::Value;
 
 pub use self::{
+    inventory::Changes,
     run::{Output, Running},
     workspace::{Plan, Workspace},
 };

@@ -47,7 +47,8 @@ fn quickstart(lab: &mut Lab, turns: usize) -> Result<()> {
     lab.sandbox.kubectl(&["get", "nodes"]);
     let (first, before) = (our_side(lab)?, lab.sandbox.inventory());
     lab.run(&first, APPLY)?;
-    let (made, controllers) = (kinds_added(&before, &lab.sandbox.inventory()), controllers(&first.state()?)?);
+    let (made, controllers) =
+        (kinds_of(&lab.sandbox.changes_since(&before).added), controllers(&first.state()?)?);
     lab.run(&first, DESTROY)?;
 
     for (latency, turn) in
@@ -63,7 +64,7 @@ fn quickstart(lab: &mut Lab, turns: usize) -> Result<()> {
             let before = lab.sandbox.inventory();
             lab.measure(Work::QuickstartApply, &configuration, APPLY)?;
             if configuration.side != Side::Floor {
-                let (side, added) = (configuration.side, kinds_added(&before, &lab.sandbox.inventory()));
+                let (side, added) = (configuration.side, kinds_of(&lab.sandbox.changes_since(&before).added));
                 ensure!(added == made, "the quickstart makes {made:#?}\nbut {side} has made {added:#?}");
             }
             for _ in 0..if turn == 0 { lab.runs } else { 0 } {
@@ -85,9 +86,9 @@ fn roles(lab: &mut Lab, beside_aws: bool) -> Result<()> {
     let module = |path, prefix, count| roles_module(path, &cluster, prefix, count);
     let before = lab.sandbox.inventory();
     let ours = applied(lab, Side::Ours, &[module("bench/roles", "ours", ROLES)])?;
-    let between = lab.sandbox.inventory();
+    let (made, between) = (kinds_of(&lab.sandbox.changes_since(&before).added), lab.sandbox.inventory());
     let peer = applied(lab, Side::Peer, &[module("bench/peer-roles", "peer", ROLES)])?;
-    let (made, added) = (kinds_added(&before, &between), kinds_added(&between, &lab.sandbox.inventory()));
+    let added = kinds_of(&lab.sandbox.changes_since(&between).added);
     ensure!(added == made, "our roles are {made:#?}\nbut the peer's are {added:#?}");
 
     let mut plans = Vec::from([applied_floor(lab, ROLES)?, ours, peer].map(|each| (Work::RolesPlan, each)));
@@ -185,10 +186,10 @@ fn controllers(state: &Value) -> Result<Value> {
     controllers.collect()
 }
 
-/// Counts an inventory's new lines by kind: what is left of a line without the names, ids and ARNs in it.
-fn kinds_added(before: &[String], after: &[String]) -> BTreeMap<String, usize> {
+/// Counts an inventory's lines by kind: what is left of a line without the names, ids and ARNs in it.
+fn kinds_of(lines: &[String]) -> BTreeMap<String, usize> {
     let mut kinds = BTreeMap::new();
-    for line in after.iter().filter(|line| !before.contains(line) && !line.contains(BOOKKEEPING)) {
+    for line in lines.iter().filter(|line| !line.contains(BOOKKEEPING)) {
         let is_plain = |word: &&str| *word == "ec2" || word.bytes().all(|byte| byte.is_ascii_lowercase());
         *kinds.entry(Vec::from_iter(line.split(' ').filter(is_plain)).join(" ")).or_default() += 1;
     }
@@ -202,7 +203,6 @@ mod tests {
     #[test]
     fn objects_are_counted_by_kind_whatever_their_names() {
         let lines = [
-            "iam role old-1",
             "iam role a-1",
             "iam role b-2",
             "iam role b-2 policy arn:aws:iam::aws:policy/X",
@@ -211,6 +211,6 @@ mod tests {
         ];
         let lines = lines.map(String::from);
         let kinds = [("ec2 launch template", 1), ("iam role", 2), ("iam role policy", 1)];
-        assert_eq!(kinds_added(&lines[..1], &lines), kinds.map(|(kind, n)| (kind.to_owned(), n)).into());
+        assert_eq!(kinds_of(&lines), kinds.map(|(kind, n)| (kind.to_owned(), n)).into());
     }
 }

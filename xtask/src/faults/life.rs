@@ -1,13 +1,14 @@
 //! One life of a resource under Terraform: created, updated and destroyed, with a fault in each.
 
 use std::{
+    fmt,
     path::Path,
     thread,
     time::{Duration, Instant},
 };
 
 use anyhow::{Result, anyhow, bail, ensure};
-use eks_sandbox::{Output, Running, Sandbox, Workspace};
+use eks_sandbox::{Changes, Output, Running, Sandbox, Workspace};
 
 use super::{
     point::{Mishap, Operation, Point, Write},
@@ -18,6 +19,16 @@ use super::{
 /// No command here takes a tenth of this, even on a busy machine, unless it hangs.
 const PATIENCE: Duration = Duration::from_secs(300);
 const APPLY: &[&str] = &["apply", "-auto-approve"];
+
+/// The error of a life that went well, but for what its destroy did not remove.
+#[derive(Debug)]
+pub struct LeftBehind(Vec<String>);
+
+impl fmt::Display for LeftBehind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "destroy left behind {:#?}", self.0)
+    }
+}
 
 pub struct Stage<'a> {
     sandbox: &'a Sandbox,
@@ -131,12 +142,10 @@ impl<'a> Stage<'a> {
     }
 
     fn check_inventory(&self) -> Result<()> {
-        let now = self.sandbox.inventory();
-        let may_stay = |line: &str| self.scenario.leaves.is_some_and(|word| line.contains(word));
-        let left: Vec<_> =
-            now.iter().filter(|line| !self.inventory.contains(line) && !may_stay(line)).collect();
-        let lost: Vec<_> = self.inventory.iter().filter(|line| !now.contains(line)).collect();
-        ensure!(left.is_empty() && lost.is_empty(), "destroy left behind {left:#?}\nand removed {lost:#?}");
+        let Changes { mut added, removed } = self.sandbox.changes_since(&self.inventory);
+        added.retain(|line| self.scenario.leaves.is_none_or(|word| !line.contains(word)));
+        ensure!(removed.is_empty(), "destroy removed {removed:#?}\nand left behind {added:#?}");
+        ensure!(added.is_empty(), LeftBehind(added));
         Ok(())
     }
 }

@@ -12,7 +12,7 @@ use clap::{ValueEnum, builder::PossibleValuesParser};
 use eks_sandbox::Sandbox;
 
 use self::{
-    life::Stage,
+    life::{LeftBehind, Stage},
     point::{Mishap, Point},
     report::{Outcome, Tally, Trial},
     scenario::{SCENARIOS, Scenario},
@@ -130,7 +130,9 @@ impl Sweeper<'_> {
                 let points = writes.iter().filter_map(|(operation, writes)| {
                     Some(Point { operation: *operation, write: writes.get(number - 1)?.clone(), mishap })
                 });
-                lives.push(Life { number, points: points.collect() });
+                let (limits, others) = points.partition::<Vec<_>, _>(|point| scenario.is_limit(point));
+                let shares = [others, limits].into_iter().filter(|points| !points.is_empty());
+                lives.extend(shares.map(|points| Life { number, points }));
             }
         }
         if let Some(size) = sample {
@@ -147,12 +149,14 @@ impl Sweeper<'_> {
         let result = stage.live(&points);
         let is_clean = result.is_ok();
         let outcomes = result.unwrap_or_else(|error| {
+            if error.is::<LeftBehind>() && points.iter().all(|point| scenario.is_limit(point)) {
+                return vec![Outcome::StatedLimit; points.len()];
+            }
             eprintln!("FAILED {} life {number}: {error:#}", scenario.name);
             vec![Outcome::Failed(format!("{error:#}")); points.len()]
         });
         for (point, outcome) in points.into_iter().zip(outcomes) {
-            let verdict = if is_clean { format!("{outcome:?}") } else { "Failed".to_owned() };
-            eprintln!("{} life {number}: {point}: {verdict}", scenario.name);
+            eprintln!("{} life {number}: {point}: {outcome}", scenario.name);
             self.trials.push(Trial { scenario: scenario.name, life: number, point, outcome });
         }
         is_clean

@@ -1,5 +1,7 @@
 //! What became of each fault point, as a table or as JSON.
 
+use std::fmt;
+
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -13,7 +15,21 @@ pub enum Outcome {
     Imported,
     /// This time the operation did without that request, so the point is not counted as tried.
     NotReached,
+    /// Destroy left something behind, where the manual says that it does. The point is not survived.
+    StatedLimit,
     Failed(String),
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Survived => "survived",
+            Self::Imported => "survived by an import",
+            Self::NotReached => "not reached",
+            Self::StatedLimit => "not survived, which is a stated limit",
+            Self::Failed(_) => "FAILED",
+        })
+    }
 }
 
 #[derive(Serialize)]
@@ -32,6 +48,7 @@ pub struct Tally {
     /// Those that took an import included.
     survived: usize,
     imported: usize,
+    stated_limits: usize,
     pub failed: usize,
     not_reached: usize,
 }
@@ -44,11 +61,12 @@ impl Tally {
                 Outcome::Survived => tally.survived += 1,
                 Outcome::Imported => tally.imported += 1,
                 Outcome::NotReached => tally.not_reached += 1,
+                Outcome::StatedLimit => tally.stated_limits += 1,
                 Outcome::Failed(_) => tally.failed += 1,
             }
         }
         tally.survived += tally.imported;
-        tally.tried = tally.survived + tally.failed;
+        tally.tried = tally.survived + tally.stated_limits + tally.failed;
         tally
     }
 }
@@ -66,10 +84,10 @@ pub fn json(trials: &[Trial]) -> Value {
 }
 
 pub fn table(trials: &[Trial]) -> String {
-    let head = "| Scenario | Tried | Survived | Of those, by import | Not reached |\n|---|--:|--:|--:|--:|\n";
+    let head = "| Scenario | Tried | Survived | Of those, by import | Stated limits | Not reached |\n|---|--:|--:|--:|--:|--:|\n";
     let rows = by_scenario(trials).chain([("All", Tally::of(trials))]).map(|(name, tally)| {
-        let Tally { tried, survived, imported, not_reached, .. } = tally;
-        format!("| {name} | {tried} | {survived} | {imported} | {not_reached} |\n")
+        let Tally { tried, survived, imported, stated_limits, not_reached, .. } = tally;
+        format!("| {name} | {tried} | {survived} | {imported} | {stated_limits} | {not_reached} |\n")
     });
     head.to_owned() + &rows.collect::<String>()
 }

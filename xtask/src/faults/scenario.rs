@@ -4,6 +4,8 @@ use anyhow::Result;
 use eks_sandbox::Sandbox;
 use serde_json::json;
 
+use super::point::Point;
+
 /// One resource named `subject`, whose update is what `local.updated` changes.
 pub struct Scenario {
     pub name: &'static str,
@@ -14,6 +16,8 @@ pub struct Scenario {
     pub authentication_mode: &'static str,
     /// A word of the inventory's lines for what the manual says that a destroy leaves.
     pub leaves: Option<&'static str>,
+    /// A point that the manual names as a limit. It has a life of its own, since it spoils it.
+    pub limit: Option<&'static str>,
 }
 
 macro_rules! scenario {
@@ -25,6 +29,7 @@ macro_rules! scenario {
             needs: None,
             authentication_mode: "API_AND_CONFIG_MAP",
             leaves: None,
+            limit: None,
         }
     };
 }
@@ -33,12 +38,13 @@ macro_rules! scenario {
 pub const SCENARIOS: &[Scenario] = &[
     scenario!("karpenter_install"),
     scenario!("windows_nodegroup"),
+    Scenario { resource: "eks_windows_nodegroup", ..scenario!("self_managed_windows") },
     Scenario { leaves: Some("customresourcedefinitions"), ..scenario!("load_balancer_controller") },
     scenario!("externaldns"),
     scenario!("cluster"),
     scenario!("irsa_role"),
     scenario!("fargate_profile"),
-    scenario!("network_tags"),
+    Scenario { limit: Some("Create Killed at ec2 DeleteTags #1"), ..scenario!("network_tags") },
     Scenario {
         needs: Some(include_str!("scenarios/karpenter_nodepool_needs.tf")),
         ..scenario!("karpenter_nodepool")
@@ -52,6 +58,10 @@ pub const SCENARIOS: &[Scenario] = &[
 impl Scenario {
     pub fn hcl(&self, updated: bool) -> String {
         format!("locals {{\n  updated = {updated}\n}}\n\n{}", self.hcl)
+    }
+
+    pub fn is_limit(&self, point: &Point) -> bool {
+        self.limit.is_some_and(|limit| limit == point.to_string())
     }
 
     pub fn address(&self) -> String {

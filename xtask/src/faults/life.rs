@@ -8,7 +8,8 @@ use std::{
 };
 
 use anyhow::{Result, anyhow, bail, ensure};
-use eks_sandbox::{Changes, Output, Running, Sandbox, Workspace};
+use eks_sandbox::{Changes, Json, Output, Running, Sandbox, Workspace};
+use serde_json::json;
 
 use super::{
     point::{Mishap, Operation, Point, Write},
@@ -52,7 +53,7 @@ impl<'a> Stage<'a> {
             ensure!(!made.is_empty(), "its {operation:?} writes nothing");
             writes.push((operation, made));
         }
-        self.check_inventory()?;
+        self.clear_up()?;
         Ok(writes)
     }
 
@@ -83,7 +84,7 @@ impl<'a> Stage<'a> {
         }
         succeed(self.terraform.spawn(&["destroy", "-auto-approve"]))?;
         self.sandbox.take_requests();
-        self.check_inventory()?;
+        self.clear_up()?;
         Ok(outcomes)
     }
 
@@ -139,6 +140,15 @@ impl<'a> Stage<'a> {
         let text = output.text();
         let (id, _) = text.split_once("with the id \"")?.1.split_once('"')?;
         may.then(|| id.to_owned())
+    }
+
+    /// A cluster's log group outlasts its destroy, and would spare the next life the requests that make it.
+    fn clear_up(&self) -> Result<()> {
+        let logs = |action, input| self.sandbox.aws().json("logs", action, input);
+        for group in logs("DescribeLogGroups", json!({}))["logGroups"].items() {
+            logs("DeleteLogGroup", json!({"logGroupName": group["logGroupName"]}));
+        }
+        self.check_inventory()
     }
 
     fn check_inventory(&self) -> Result<()> {

@@ -5,7 +5,12 @@ mod point;
 mod report;
 mod scenario;
 
-use std::{num::NonZeroUsize, path::Path, sync::Mutex, thread};
+use std::{
+    num::NonZeroUsize,
+    path::{Path, PathBuf},
+    sync::Mutex,
+    thread,
+};
 
 use anyhow::{Context, Result, ensure};
 use clap::{ValueEnum, builder::PossibleValuesParser};
@@ -42,6 +47,9 @@ pub struct Options {
     /// Use a debug build, which the tests have already made
     #[arg(long)]
     debug: bool,
+    /// Use this executable in place of a new build
+    #[arg(long, value_name = "PATH", conflicts_with = "debug")]
+    provider: Option<PathBuf>,
     /// Print every point and its outcome as JSON, in place of the table
     #[arg(long)]
     json: bool,
@@ -49,7 +57,7 @@ pub struct Options {
 
 pub fn run(options: &Options) -> Result<()> {
     tools::install()?;
-    let provider = cargo::build_provider(!options.debug)?;
+    let provider = options.provider.clone().map_or_else(|| cargo::build_provider(!options.debug), Ok)?;
     let chosen =
         |scenario: &&Scenario| options.only.is_empty() || options.only.contains(&scenario.name.into());
     let mishaps = if options.mishap.is_empty() { Mishap::value_variants() } else { &options.mishap };

@@ -47,7 +47,7 @@ pub fn tables(figures: &Figures) -> String {
         table(
             "Where the time goes, in seconds",
             "Command | Latency | Side | Wall | Before the first request | Awaiting replies | Sandbox at work \
-             | Terraform's CPU | Providers' CPU | SQS wait taken out",
+             | Wall less that | Terraform's CPU | Providers' CPU | SQS wait taken out",
             profiles.map(|series| profile_cells(series)),
         ),
     ]
@@ -96,11 +96,12 @@ fn usage_cells(series: &Series) -> Vec<String> {
 }
 
 fn profile_cells(series: &Series) -> Vec<String> {
-    let measures: [Measure; 7] = [
+    let measures: [Measure; 8] = [
         |it| it.wall,
         |it| it.start_up,
         |it| it.in_flight,
         |it| it.service_time,
+        |it| it.wall - it.service_time,
         |it| it.cpu - it.provider_cpu,
         |it| it.provider_cpu,
         |it| it.queue_wait,

@@ -171,3 +171,19 @@ fn a_spot_role_that_a_killed_destroy_has_let_go_of_is_deleted_by_the_next() {
     terraform.destroy();
     sandbox.assert_inventory(&before);
 }
+
+#[test]
+fn a_spot_role_that_is_all_that_a_failed_destroy_has_left_stays_in_the_state() {
+    let sandbox = Sandbox::start();
+    let before = sandbox.inventory();
+    let terraform = sandbox.terraform(PROVIDER);
+    terraform.write(install("", r#"namespace = "kube-system""#)).apply();
+
+    let deleting = When::action("iam", "DeleteServiceLinkedRole");
+    let denied = sandbox.inject(deleting.fail(403, "AccessDenied", "not allowed"));
+    terraform.try_destroy().unwrap_err().assert_contains("iam:DeleteServiceLinkedRole");
+    drop(denied);
+
+    terraform.destroy();
+    sandbox.assert_inventory(&before);
+}

@@ -166,7 +166,7 @@ impl<'a> Convergence<'a> {
         if let Some(state) = node.object.0.busy() {
             return Next::Wait(state);
         }
-        let unheld = !claim.is_of(&self.job.mark.owner);
+        let unheld = claim == Claim::Abandoned || !claim.is_of(&self.job.mark.owner);
         if unheld && matches!(claim, Claim::Owned(_)) {
             return Next::Propagate(started, "the mark from before it was taken over".to_owned());
         }

@@ -74,6 +74,9 @@ pub enum Claim {
     Owned(Option<Mark>),
     /// It is edited, not owned; these lineages need the edit.
     Shared(BTreeSet<String>),
+    /// An edit that we introduced, and whose last holder let go without reverting it. Whoever still
+    /// lists it may have been cut short at that, and so reverts it.
+    Abandoned,
     /// It is no object but work to do on destroy, such as removing what a controller made.
     Duty,
 }
@@ -105,7 +108,7 @@ impl Claim {
         match self {
             Self::Owned(mark) => mark.as_ref().is_some_and(|mark| mark.owner == *owner),
             Self::Shared(holders) => holders.contains(owner.lineage()),
-            Self::Duty => true,
+            Self::Abandoned | Self::Duty => true,
         }
     }
 }

@@ -6,6 +6,8 @@ use serde_json::Value;
 use crate::graph::Node;
 use crate::{Claim, Graph, Ledger, Result, Revive, Run};
 
+const UNHELD: &str = "no longer recorded as needed by this resource";
+
 /// How the live objects stand against a graph.
 #[derive(Debug, Default)]
 pub struct Reading {
@@ -55,9 +57,13 @@ impl Reading {
         match (&self.ledger.owner, &claim) {
             (_, Claim::Duty) => {}
             (None, _) => drop(note("imported; the next apply claims it")),
+            (Some(_), Claim::Abandoned) => {
+                note(UNHELD);
+                return self.ledger.lists(node);
+            }
             (Some(owner), _) if claim.is_of(owner) => {}
             (Some(_), Claim::Shared(_)) => {
-                note("no longer recorded as needed by this resource");
+                note(UNHELD);
                 return false;
             }
             // Staying in state keeps the way back open for a user who only lost the tag.

@@ -106,7 +106,8 @@ impl Removal {
         let mut accepted = false;
         loop {
             job.retry(|| object.0.refresh()).await?;
-            if !self.is_ours(object, job) || (accepted && object.0.claim() == Some(Claim::Duty)) {
+            let may_stay = matches!(object.0.claim(), Some(Claim::Abandoned | Claim::Duty));
+            if !self.is_ours(object, job) || (accepted && may_stay) {
                 return Ok(());
             }
             // A duty is no object, so there is nothing to wait for.

@@ -81,9 +81,12 @@ impl Remote for SpotRole {
         }))
     }
 
-    /// With no holder left, it is for whoever still lists it to delete: the last may have been killed as it left.
     fn claim(&self, holds: &Holds) -> Claim {
-        if holds.introduced && !holds.holders.is_empty() { holds.claim() } else { Claim::Duty }
+        match holds.introduced {
+            true if holds.holders.is_empty() => Claim::Abandoned,
+            true => holds.claim(),
+            false => Claim::Duty,
+        }
     }
 
     /// Lets go first, so that of two holders who leave at once, one sees that nobody is left.
@@ -105,11 +108,7 @@ impl Part for SpotRole {
         self
     }
 
-    fn compare(&self, holds: &Holds, comparison: &mut Comparison) {
-        if holds.introduced && holds.holders.is_empty() {
-            comparison.differs("no longer recorded as needed by this resource");
-        }
-    }
+    fn compare(&self, _: &Holds, _: &mut Comparison) {}
 
     async fn create(&self, _: &Job) -> Result<()> {
         let request = self.0.iam().create_service_linked_role().aws_service_name(SERVICE);

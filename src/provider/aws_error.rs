@@ -11,6 +11,7 @@ use aws_smithy_types::error::metadata::ProvideErrorMetadata;
 use aws_smithy_types::error::operation::BuildError;
 use eks_engine::{Error, Result};
 use futures::future::{BoxFuture, FutureExt};
+use serde_json::Value as Json;
 
 /// How long a server may be out of reach: enough for a restart, short enough to hear of a wrong address.
 pub const UNREACHABLE: Duration = Duration::from_secs(20);
@@ -29,15 +30,9 @@ const THROTTLED: [&str; 10] = [
 ];
 
 const DENIED: [&str; 3] = ["AccessDenied", "AccessDeniedException", "UnauthorizedOperation"];
-const BAD_CREDENTIALS: [&str; 7] = [
-    "RequestExpired",
-    "ExpiredToken",
-    "ExpiredTokenException",
-    "InvalidClientTokenId",
-    "UnrecognizedClientException",
-    "SignatureDoesNotMatch",
-    "AuthFailure",
-];
+const EXPIRED: [&str; 3] = ["RequestExpired", "ExpiredToken", "ExpiredTokenException"];
+const BAD_CREDENTIALS: [&str; 4] =
+    ["InvalidClientTokenId", "UnrecognizedClientException", "SignatureDoesNotMatch", "AuthFailure"];
 
 /// `.send().aws().await?`, and `.build().aws()?` for a builder.
 pub trait AwsResult<Ours> {
@@ -100,13 +95,31 @@ fn refused(action: &str, status: u16, code: Option<&str>, message: Option<&str>)
     match code.as_str() {
         code if THROTTLED.contains(&code) || status == 429 => failed.transient_for(Duration::MAX),
         code if DENIED.contains(&code) => failed.advise(format!("The provider's identity needs {action}.")),
-        code if BAD_CREDENTIALS.contains(&code) => {
+        code if EXPIRED.contains(&code) || BAD_CREDENTIALS.contains(&code) => {
             failed.advise("Renew or correct the provider's AWS credentials.")
         }
         _ if status >= 500 => failed.transient_for(Error::PROPAGATION),
         _ => failed,
     }
     .with_code(code)
+}
+
+/// Whether `reply` refuses credentials as expired. Only its code counts: its message may quote a user's name.
+pub fn tells_of_expiry(reply: &HttpResponse) -> bool {
+    reply.status().is_client_error() && code_in(reply).is_some_and(|code| EXPIRED.contains(&code.as_str()))
+}
+
+/// The error's code in any of AWS's protocols, for where the SDK has erased the error's type.
+fn code_in(reply: &HttpResponse) -> Option<String> {
+    let body = str::from_utf8(reply.body().bytes().unwrap_or_default()).unwrap_or_default();
+    let json = serde_json::from_str::<Json>(body).ok();
+    let in_body = || match &json {
+        Some(json) => json["code"].as_str().or(json["__type"].as_str()),
+        None => Some(body.split_once("<Code>")?.1.split_once("</Code>")?.0),
+    };
+    let qualified = reply.headers().get("x-amzn-errortype").or_else(in_body)?;
+    // It may come as `namespace#Code:url`.
+    Some(qualified.split(':').next()?.rsplit('#').next()?.to_owned())
 }
 
 /// `iam:GetRole` from `aws_sdk_iam::operation::get_role::GetRoleError`, so that no call has to
@@ -148,5 +161,34 @@ mod tests {
             action(type_name::<aws_sdk_eventbridge::operation::put_rule::PutRuleError>()),
             "events:PutRule"
         );
+    }
+
+    #[test]
+    fn expiry_is_told_by_the_code_and_never_by_the_message() {
+        let tells = |(header, body): (&'static str, &str)| {
+            let mut reply = HttpResponse::new(403.try_into().unwrap(), body.into());
+            if !header.is_empty() {
+                reply.headers_mut().insert("x-amzn-errortype", header);
+            }
+            tells_of_expiry(&reply)
+        };
+        for expired in [
+            ("", "<ErrorResponse><Error><Code>ExpiredToken</Code></Error></ErrorResponse>"),
+            ("", "<Response><Errors><Error><Code>RequestExpired</Code></Error></Errors></Response>"),
+            ("", r#"{"__type": "com.amazon.coral.service#ExpiredTokenException"}"#),
+            ("", r#"{"code": "ExpiredTokenException"}"#),
+            ("ExpiredTokenException:http://internal.amazon.com/coral/", "{}"),
+        ] {
+            assert!(tells(expired), "{expired:?}");
+        }
+        for other in [
+            ("", "<Error><Code>NoSuchEntity</Code><Message>No role ExpiredToken</Message></Error>"),
+            ("", r#"{"__type": "QueueDoesNotExist", "message": "<Code>ExpiredToken</Code>"}"#),
+            ("ResourceNotFoundException", r#"{"message": "No cluster found for name: RequestExpired."}"#),
+            ("", "[]"),
+            ("", ""),
+        ] {
+            assert!(!tells(other), "{other:?}");
+        }
     }
 }

@@ -15,7 +15,7 @@ use futures::future::BoxFuture;
 use tokio::sync::Mutex;
 
 use super::AwsResult;
-use super::aws_error::causes;
+use super::aws_error::{causes, tells_of_expiry};
 use super::config::{AssumeRole, RoleSession, WebIdentity, expand_home, from_environment, given};
 
 const SESSION_NAME: &str = "terraform-provider-eks";
@@ -32,14 +32,7 @@ pub struct RenewOnExpiry;
 
 impl ClassifyRetry for RenewOnExpiry {
     fn classify_retry(&self, context: &InterceptorContext) -> RetryAction {
-        let Some(refusal) = context.response().filter(|reply| reply.status().is_client_error()) else {
-            return RetryAction::NoActionIndicated;
-        };
-        // The error's type differs by operation, so its code is looked for in the reply.
-        let body = String::from_utf8_lossy(refusal.body().bytes().unwrap_or_default());
-        let header = refusal.headers().get("x-amzn-errortype").unwrap_or_default();
-        if !["ExpiredToken", "RequestExpired"].iter().any(|code| header.contains(code) || body.contains(code))
-        {
+        if !context.response().is_some_and(tells_of_expiry) {
             return RetryAction::NoActionIndicated;
         }
         EXPIRIES.fetch_add(1, Ordering::Relaxed);

@@ -52,6 +52,25 @@ fn a_block_that_cannot_work_gives_one_error_and_changes_nothing() {
 }
 
 #[test]
+fn a_name_that_reads_like_an_expiry_renews_no_credentials() {
+    let sandbox = Sandbox::start();
+    let terraform = sandbox.terraform(PROVIDER);
+    terraform.write(format!(
+        r#"provider "eks" {{
+             assume_role {{ role_arn = "arn:aws:iam::{ACCOUNT}:role/deployer" }}
+           }}
+           resource "eks_irsa_role" "cleaner" {{
+             cluster_name     = var.cluster_name
+             name             = "ExpiredTokenCleaner"
+             service_accounts = ["default:cleaner"]
+           }}"#
+    ));
+    terraform.apply();
+    let assumed = sandbox.requests().iter().filter(|request| request.action == "AssumeRole").count();
+    assert_eq!(assumed, 2, "once for the plan and once for the apply");
+}
+
+#[test]
 fn roles_are_assumed_in_a_chain_and_no_secret_is_logged() {
     let sandbox = Sandbox::start();
     let terraform = sandbox.terraform(PROVIDER);

@@ -226,6 +226,12 @@ fn a_group_is_bootstrapped_resized_repaired_and_imported_without_losing_a_node()
     assert!(instances(&sandbox, &state).is_disjoint(&another));
     assert_eq!(sizes(&sandbox, &state), [1, 1, 2]);
     terraform.assert_no_changes();
+
+    // Auto Scaling's words for a missing group do not make another refusal a deletion.
+    let deleting = When::action("autoscaling", "DeleteAutoScalingGroup");
+    let denied = sandbox.inject(deleting.fail(403, "AccessDenied", "a policy that allows it was not found"));
+    terraform.try_destroy().unwrap_err().assert_contains("needs autoscaling:DeleteAutoScalingGroup");
+    drop(denied);
     terraform.destroy();
     sandbox.assert_inventory(&before);
 }

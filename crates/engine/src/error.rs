@@ -70,6 +70,11 @@ impl Error {
     pub fn is(&self, code: &str) -> bool {
         self.code.as_deref() == Some(code)
     }
+
+    /// For a code that has several meanings. The words alone would also match a name or another's failure.
+    pub fn says(&self, code: &str, fragment: &str) -> bool {
+        self.is(code) && self.message.contains(fragment)
+    }
 }
 
 impl fmt::Display for Error {
@@ -101,7 +106,7 @@ impl<T> Outcome<T> for Result<T> {
     }
 
     fn retry_on(self, code: &str, fragment: &str) -> Self {
-        self.map_err(|error| match error.is(code) && error.message.contains(fragment) {
+        self.map_err(|error| match error.says(code, fragment) {
             true => error.transient_for(Error::PROPAGATION),
             false => error,
         })

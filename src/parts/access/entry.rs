@@ -80,11 +80,7 @@ pub async fn principals(aws: &Aws, cluster: &str) -> Result<Vec<Principal>> {
 /// A cluster that is gone, or whose mode is `CONFIG_MAP`, has no entries.
 fn unless_absent<T>(result: Result<T>) -> Result<Option<T>> {
     match result {
-        Err(error)
-            if error.is("InvalidRequestException") && error.message.contains("authentication mode") =>
-        {
-            Ok(None)
-        }
+        Err(error) if error.says("InvalidRequestException", "authentication mode") => Ok(None),
         other => other.unless(NOT_FOUND),
     }
 }

@@ -353,7 +353,7 @@ fn decoded(document: &str) -> String {
 
 fn explain_trust_errors<T>(result: Result<T>) -> Result<T> {
     result.retry_on("MalformedPolicyDocument", "Invalid principal in policy").map_err(|error| {
-        match error.is("LimitExceeded") && error.message.contains("ACLSizePerRole") {
+        match error.says("LimitExceeded", "ACLSizePerRole") {
             true => error.advise(
                 "Trust fewer service accounts, use a pattern, or raise the trust policy length quota.",
             ),

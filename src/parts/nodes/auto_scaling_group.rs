@@ -103,7 +103,7 @@ impl Remote for AutoScalingGroupAt {
         }
         let request = self.aws.autoscaling().delete_auto_scaling_group().auto_scaling_group_name(&self.name);
         match request.force_delete(true).send().aws().await {
-            Err(error) if error.message.contains("not found") => Ok(()),
+            Err(error) if error.says("ValidationError", "not found") => Ok(()),
             other => other.retry_on("ScalingActivityInProgress", "").retry_on("ResourceInUse", "").map(drop),
         }
     }

@@ -143,7 +143,7 @@ impl Roll<'_> {
         let request = request.instance_id(&instance.id);
         let request = request.should_decrement_desired_capacity(fleet.sizes.desired > fleet.sizes.min);
         match request.send().aws().await {
-            Err(error) if error.message.contains("not found") => Ok(()),
+            Err(error) if error.says("ValidationError", "not found") => Ok(()),
             other => other.retry_on("ScalingActivityInProgress", "").map(drop),
         }
     }

@@ -116,7 +116,7 @@ fn failure(update: &Update) -> Error {
 /// Waits out another update, of the group or of its cluster.
 pub(super) fn while_busy<T>(result: Result<T>) -> Result<T> {
     result.map_err(|error| {
-        let is_cluster_busy = error.is("InvalidRequestException") && error.message.contains("not in ACTIVE");
+        let is_cluster_busy = error.says("InvalidRequestException", "not in ACTIVE");
         match error.is("ResourceInUseException") || is_cluster_busy {
             true => error.transient_for(Duration::MAX),
             false => error,

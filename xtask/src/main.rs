@@ -11,6 +11,7 @@ mod install_check;
 mod sandbox;
 mod test;
 mod tools;
+mod workers;
 
 use std::process::ExitCode;
 

@@ -1,10 +1,10 @@
 //! `cargo xtask test`: everything that CI checks.
 
-use std::{iter, sync::Mutex, thread, time::Instant};
+use std::time::Instant;
 
 use anyhow::{Result, ensure};
 
-use crate::{cargo, docs, tools};
+use crate::{cargo, docs, tools, workers};
 
 pub fn run() -> Result<()> {
     tools::install_with_peer()?;
@@ -14,14 +14,9 @@ pub fn run() -> Result<()> {
     docs::run(&docs::Options { check: true })?;
 
     let integration = cargo::integration_tests()?.into_iter().map(|name| format!("--test={name}"));
-    let waiting = Mutex::new(integration.chain(["--lib", "--bin=xtask", "--doc"].map(str::to_owned)));
-    let work =
-        || Vec::from_iter(iter::from_fn(|| waiting.lock().ok()?.next()).filter(|suite| !passes(suite)));
+    let suites = integration.chain(["--lib", "--bin=xtask", "--doc"].map(str::to_owned));
     // A suite's waits and its last test leave cores idle, so a second one runs beside it.
-    let failed = thread::scope(|scope| {
-        let beside = scope.spawn(work);
-        [work(), beside.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))].concat()
-    });
+    let failed = workers::share_out(suites, 2, |work| Vec::from_iter(work.filter(|it| !passes(it)))).concat();
     ensure!(failed.is_empty(), "these suites failed: {}", failed.join(" "));
     Ok(())
 }

@@ -8,8 +8,6 @@ mod scenario;
 use std::{
     num::NonZeroUsize,
     path::{Path, PathBuf},
-    sync::Mutex,
-    thread,
 };
 
 use anyhow::{Context, Result, ensure};
@@ -22,7 +20,7 @@ use self::{
     report::{Outcome, Tally, Trial},
     scenario::{SCENARIOS, Scenario},
 };
-use crate::{cargo, tools};
+use crate::{cargo, tools, workers};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -65,22 +63,15 @@ pub fn run(options: &Options) -> Result<()> {
     let shares = mishaps.chunks(if options.sample.is_some() { mishaps.len() } else { 1 });
     let work =
         SCENARIOS.iter().filter(chosen).flat_map(|scenario| shares.clone().map(move |it| (scenario, it)));
-    let waiting = Mutex::new(work);
 
-    let job = || -> Result<Vec<Trial>> {
+    let results = workers::share_out(work, options.jobs.get(), |work| {
         let mut sweeper = Sweeper { options, provider: &provider, account: None, trials: Vec::new() };
-        while let Some((scenario, mishaps)) = waiting.lock().ok().and_then(|mut work| work.next()) {
+        for (scenario, mishaps) in work {
             sweeper
                 .sweep(scenario, mishaps)
                 .with_context(|| format!("{} fails with no fault", scenario.name))?;
         }
         Ok(sweeper.trials)
-    };
-    let results = thread::scope(|scope| {
-        let jobs: Vec<_> = (0..options.jobs.get()).map(|_| scope.spawn(job)).collect();
-        Vec::from_iter(
-            jobs.into_iter().map(|job| job.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))),
-        )
     });
     let trials: Vec<_> = results.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
 

@@ -89,10 +89,10 @@ fn check_cells(check: &Check) -> Vec<String> {
 }
 
 fn usage_cells(series: &Series) -> Vec<String> {
-    let measures: [Measure; 5] =
-        [|it| it.wall, |it| it.cpu, |it| it.provider_memory, |it| it.memory, |it| it.requests];
+    let measures: [Measure; 4] = [|it| it.wall, |it| it.cpu, |it| it.provider_memory, |it| it.memory];
     let figures = measures.map(|measure| cell(series, measure, |figure| spread(figure, "")));
-    [&case_cells(series)[..], &[series.samples.len().to_string()], &figures].concat()
+    let requests = cell(series, |it| it.requests, |count| spread(count, "").replace(".00", ""));
+    [&case_cells(series)[..], &[series.samples.len().to_string()], &figures, &[requests]].concat()
 }
 
 fn profile_cells(series: &Series) -> Vec<String> {

@@ -47,7 +47,26 @@ impl<R: Composite> Lifecycle<R> {
         }
         let warnings = result.map_err(|error| self.suggest_import(error, &site, &blueprint.id))?;
         warnings.into_iter().for_each(|warning| warn(diagnostics, Error::new(warning)));
+        self.warn_of_outdated_outputs(state, &blueprint.outputs(), diagnostics);
         Ok(())
+    }
+
+    /// A part can go between the plan and its apply, and Terraform takes no value but the planned one.
+    fn warn_of_outdated_outputs(&self, state: &Value, outputs: &Value, diagnostics: &mut Diagnostics) {
+        let of_parts = self
+            .kind
+            .attributes()
+            .iter()
+            .filter(|each| each.computed.as_ref().is_some_and(|follows| follows.part.is_some()));
+        let is_outdated = |name: &&str| outputs.at(name).is_known() && outputs.at(name) != state.at(name);
+        let outdated: Vec<_> = of_parts.map(|each| each.name).filter(is_outdated).collect();
+        if !outdated.is_empty() {
+            let warning = Error::new(format!("{} changed after the plan was made", outdated.join(", ")));
+            warn(
+                diagnostics,
+                warning.advise("Apply again, so that the state and whatever refers to it follow."),
+            );
+        }
     }
 
     /// After a failed update, settings keep their old value, except those seen to have another.

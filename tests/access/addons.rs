@@ -70,7 +70,10 @@ fn an_addon_is_made_upgraded_repaired_and_imported() {
     assert!(live_addon(&sandbox, "coredns")["serviceAccountRoleArn"].is_null());
     terraform.assert_no_changes();
 
-    eks(&sandbox, "DELETE", "addons/coredns", Value::Null);
+    sandbox.while_deletions_linger(|| {
+        eks(&sandbox, "DELETE", "addons/coredns", Value::Null);
+        assert_eq!(terraform.plan().change(COREDNS)["before"]["drift"], json!({ "addon": "is DELETING" }));
+    });
     eventually("it is gone", || live_addon(&sandbox, "coredns").is_null());
     terraform.write(addon("coredns", THREE)).apply().assert_contains("1 added");
 

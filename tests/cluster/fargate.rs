@@ -4,7 +4,9 @@ use serde_json::json;
 use crate::*;
 
 const SYSTEM: &str = "eks_fargate_profile.system";
+const JOBS: &str = "eks_fargate_profile.jobs";
 const PROFILES: &str = "/clusters/sandbox/fargate-profiles";
+const WEB_AND_API: &str = r#"[{ namespace = "web" }, { namespace = "api" }]"#;
 
 fn config(selectors: &str) -> String {
     format!(
@@ -77,7 +79,7 @@ fn profiles_take_turns_reschedule_pending_pods_and_are_swapped_without_a_gap() {
     assert_eq!(is_same, [true, false, true], "only a selected pod with a controller is deleted");
     terraform.assert_no_changes();
 
-    let changed = terraform.write(config(r#"[{ namespace = "web" }, { namespace = "api" }]"#)).apply();
+    let changed = terraform.write(config(WEB_AND_API)).apply();
     changed
         .assert_contains("0 added, 1 changed, 0 destroyed")
         .assert_contains("a new profile will be swapped in");
@@ -86,17 +88,29 @@ fn profiles_take_turns_reschedule_pending_pods_and_are_swapped_without_a_gap() {
     assert_eq!(sorted(&eks(&sandbox, "GET", PROFILES, Value::Null)["fargateProfileNames"]), ["jobs", &name]);
     assert_eq!(profile(&sandbox, &name)["selectors"].items().len(), 2);
 
-    // Neither an import nor another order swaps it again, and a profile that disappears comes back.
+    // Neither an import nor another order swaps it again, and a profile that is being deleted comes back.
     terraform.run(&["state", "rm", SYSTEM]);
     terraform.import(SYSTEM, "sandbox/system");
-    eks(&sandbox, "DELETE", &format!("{PROFILES}/jobs"), Value::Null);
-    terraform.apply().assert_contains("0 added, 2 changed, 0 destroyed");
+    let delete_jobs = || eks(&sandbox, "DELETE", &format!("{PROFILES}/jobs"), Value::Null);
+    let has_live_arn = || profile(&sandbox, "jobs")["fargateProfileArn"] == terraform.state(JOBS)["arn"];
+    sandbox.while_deletions_linger(|| {
+        delete_jobs();
+        assert_eq!(terraform.plan().change(JOBS)["after_unknown"]["arn"], true);
+    });
+    let applied = terraform.run(&["apply", "plan.bin"]);
+    assert_eq!(applied.assert_contains("0 added, 2 changed, 0 destroyed").warnings(), [""; 0]);
     assert_eq!(take_writes(), ["CreateFargateProfile"]);
-    assert_eq!(
-        profile(&sandbox, "jobs")["fargateProfileArn"],
-        terraform.state("eks_fargate_profile.jobs")["arn"]
-    );
+    assert!(has_live_arn());
     terraform.assert_no_changes();
+
+    // One that goes after the plan comes back too, though with another ARN than the plan has promised.
+    let retagged = config(WEB_AND_API).replace("subnet_ids ", "tags = { team = \"data\" }\nsubnet_ids ");
+    terraform.write(retagged).plan();
+    delete_jobs();
+    terraform.run(&["apply", "plan.bin"]).assert_contains("arn changed after the plan was made");
+    assert_eq!(take_writes(), ["CreateFargateProfile"]);
+    terraform.apply();
+    assert!(has_live_arn());
 
     terraform.destroy();
     assert_eq!(take_writes(), ["DeleteFargateProfile"; 2]);

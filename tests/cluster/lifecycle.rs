@@ -1,4 +1,4 @@
-use eks_sandbox::{ACCOUNT, Conditions, When, eventually};
+use eks_sandbox::{ACCOUNT, When, eventually};
 use serde_json::json;
 
 use crate::*;
@@ -190,10 +190,10 @@ fn under_opentofu_a_killed_create_resumes_and_a_cluster_that_disappears_comes_ba
     );
     assert_eq!(retention(&sandbox), Value::Null, "someone else's log group loses no logs");
 
-    sandbox.set_conditions(Conditions { clusters_linger: true, ..Conditions::default() });
-    eks(&sandbox, "DELETE", "/clusters/prod", Value::Null);
-    assert_eq!(tofu.plan().change(PROD)["after_unknown"]["endpoint"], true);
-    sandbox.set_conditions(Conditions::default());
+    sandbox.while_deletions_linger(|| {
+        eks(&sandbox, "DELETE", "/clusters/prod", Value::Null);
+        assert_eq!(tofu.plan().change(PROD)["after_unknown"]["endpoint"], true);
+    });
     tofu.run(&["apply", "plan.bin"]).assert_contains("0 added, 1 changed, 0 destroyed");
     let (live, second) = (describe(&sandbox), tofu.state(PROD));
     assert_eq!(

@@ -17,6 +17,7 @@ use serde_json::{Value, json};
 
 const PROVIDER: &str = env!("CARGO_BIN_EXE_terraform-provider-eks");
 const WIN: &str = "eks_windows_nodegroup.win";
+const WINDOWS_NODES: &str = "kubernetes.io/os=windows";
 const CORE_2022: &str = "WINDOWS_CORE_2022_x86_64";
 
 /// The resource `label` on the sandbox's cluster and subnets.

@@ -97,6 +97,38 @@ fn a_windows_group_rolls_only_when_asked_and_is_replaced_only_when_it_must() {
 }
 
 #[test]
+fn a_group_that_is_being_deleted_is_waited_for_and_made_again_with_its_access() {
+    let sandbox = Sandbox::start();
+    let before = sandbox.inventory();
+    let terraform = sandbox.terraform(PROVIDER);
+    terraform.write(resource("eks_windows_nodegroup", "win", "name = \"win\"")).apply();
+    let first = terraform.state(WIN);
+
+    let applying = sandbox.while_deletions_linger(|| {
+        eks(&sandbox, "DELETE", "node-groups/win", Value::Null);
+        let change = terraform.plan().change(WIN).clone();
+        assert_eq!(change["before"]["drift"], json!({"group": "is DELETING"}));
+        assert_eq!(change["after_unknown"]["autoscaling_group_name"], true);
+
+        sandbox.take_requests();
+        let applying = terraform.spawn(&["apply", "plan.bin"]);
+        eventually("the apply waits", || {
+            sandbox.requests().iter().filter(|request| request.action == "DescribeNodegroup").count() > 3
+        });
+        applying
+    });
+    applying.wait().unwrap().assert_contains("0 added, 1 changed, 0 destroyed");
+
+    let group = terraform.state(WIN)["autoscaling_group_name"].take();
+    assert_eq!(group, nodegroup(&sandbox, "win")["resources"]["autoScalingGroups"][0]["name"]);
+    assert_ne!(group, first["autoscaling_group_name"]);
+    assert_eq!(nodes(&sandbox, WINDOWS_NODES).len(), 1);
+    terraform.assert_no_changes();
+    terraform.destroy();
+    sandbox.assert_inventory(&before);
+}
+
+#[test]
 fn linux_groups_take_any_image_follow_an_upgrade_on_request_and_are_imported() {
     let sandbox = Sandbox::builder()
         .cluster(ClusterOptions { version: "1.33".into(), ..ClusterOptions::named("sandbox") })

@@ -4,8 +4,6 @@ use eks_sandbox::{ClusterOptions, Conditions, When, eventually, url_encode};
 
 use crate::*;
 
-const WINDOWS_NODES: &str = "kubernetes.io/os=windows";
-
 fn own(settings: &str) -> String {
     windows("win", &format!("managed = false\n{settings}"))
 }
@@ -196,9 +194,12 @@ fn a_group_is_bootstrapped_resized_repaired_and_imported_without_losing_a_node()
         .assert_contains("No capacity.");
     sandbox.set_conditions(Conditions::default());
 
-    autoscaling(&sandbox, &state, "DeleteAutoScalingGroup", &[("ForceDelete", "true")]);
-    eventually("the group has gone", || auto_scaling_group(&sandbox, &state).is_null());
-    terraform.write(group("")).apply();
+    sandbox.while_deletions_linger(|| {
+        autoscaling(&sandbox, &state, "DeleteAutoScalingGroup", &[("ForceDelete", "true")]);
+        let plan = terraform.write(group("")).plan();
+        assert_eq!(plan.change(WIN)["before"]["drift"]["group"], "is being deleted");
+    });
+    terraform.run(&["apply", "plan.bin"]);
     assert_eq!(nodes(&sandbox, WINDOWS_NODES).len(), 1);
 
     // A roll that is killed in a drain and then called off leaves the group as it was.

@@ -7,6 +7,7 @@ pub struct Comparison {
     pub(crate) differences: Vec<String>,
     pub(crate) settings: Vec<Reflection>,
     pub(crate) warnings: Vec<String>,
+    pub(crate) is_departing: bool,
 }
 
 /// A field that mirrors one of the user's attributes.
@@ -21,6 +22,12 @@ impl Comparison {
     /// Notes a difference in words. They reach the plan, so they hold no secret.
     pub fn differs(&mut self, what: impl Into<String>) {
         self.differences.push(what.into());
+    }
+
+    /// Notes a difference that this object does not outlast: it is being deleted, or only a new one will do.
+    pub fn departs(&mut self, why: impl Into<String>) {
+        self.is_departing = true;
+        self.differs(why);
     }
 
     /// Compares a field that no attribute mirrors.

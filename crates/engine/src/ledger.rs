@@ -33,9 +33,17 @@ impl Ledger {
 
     /// Lists `node`. An object that had its name stays listed, under another, until it is deleted.
     pub(crate) fn record(&mut self, node: &Node) {
+        self.record_as(node.name.clone(), node);
+    }
+
+    /// Under another name it is still waited for, but a plan expects nothing of it to stay.
+    pub(crate) fn record_departing(&mut self, node: &Node) {
+        self.record_as(format!("departing_{}", node.name), node);
+    }
+
+    fn record_as(&mut self, mut name: String, node: &Node) {
         self.forget(&node.object);
         let entry = Entry { reference: node.object.0.reference(), stage: node.stage };
-        let mut name = node.name.clone();
         let mut displaced = self.parts.insert(name.clone(), entry);
         while let Some(entry) = displaced {
             name.push_str(" (replaced)");

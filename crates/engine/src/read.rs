@@ -4,7 +4,7 @@ use futures::future::{try_join, try_join_all};
 use serde_json::Value;
 
 use crate::graph::Node;
-use crate::{Claim, Graph, Ledger, Result, Revive, Run};
+use crate::{Claim, Comparison, Graph, Ledger, Result, Revive, Run};
 
 const UNHELD: &str = "no longer recorded as needed by this resource";
 
@@ -72,13 +72,16 @@ impl Reading {
                 return self.ledger.lists(node);
             }
         }
-        self.ledger.record(node);
-        self.compare(node);
+        let comparison = node.part.compare();
+        match comparison.is_departing {
+            true => self.ledger.record_departing(node),
+            false => self.ledger.record(node),
+        }
+        self.note_differences(node, comparison);
         claim != Claim::Duty
     }
 
-    fn compare(&mut self, node: &Node) {
-        let mut comparison = node.part.compare();
+    fn note_differences(&mut self, node: &Node, mut comparison: Comparison) {
         let title = node.object.0.title();
         self.warnings.extend(comparison.warnings.iter().map(|warning| format!("{title}: {warning}")));
         if let Some(path) = &node.mirrors {

@@ -1,8 +1,9 @@
 use futures::future::try_join;
 
 use crate::converge::{Convergence, mark_lost, name_taken};
+use crate::graph::Node;
 use crate::remove::Removal;
-use crate::{Claim, Graph, Job, Ledger, Mark, Owner, Result, Revive, Run};
+use crate::{Claim, Graph, Job, Ledger, Mark, Owner, Progress, Result, Revive, Run};
 
 /// Converges the objects of `graph`, then removes those of `ledger` that it no longer wants, so that
 /// what replaces a part exists before that part goes. Returns warnings.
@@ -13,7 +14,13 @@ pub async fn update(
     run: &Run,
 ) -> Result<Vec<String>> {
     let removal = Removal::new(graph, ledger, revive)?;
-    try_join(graph.look(run), removal.look(run)).await?;
+    let look = || try_join(graph.look(run), removal.look(run));
+    look().await?;
+    // EKS takes a group's access entry along with it, so nothing is judged before such a deletion has ended.
+    while let Some(node) = graph.nodes.iter().find(|node| deletion_under_way(node).is_some()) {
+        await_deletion(node, run).await?;
+        look().await?;
+    }
 
     // An import also brings the parts that were made together with the ones it found.
     let imported = ledger.owner.is_none();
@@ -38,4 +45,17 @@ pub async fn update(
     // Only now: after a failure, an import's parts must still be there to claim.
     ledger.owner = Some(owner);
     Ok(warnings)
+}
+
+/// The state of an object that the service is deleting.
+fn deletion_under_way(node: &Node) -> Option<String> {
+    node.object.0.busy().filter(|_| node.part.compare().is_departing)
+}
+
+async fn await_deletion(node: &Node, run: &Run) -> Result<()> {
+    let gone = run.wait("it to go", || async {
+        node.object.0.refresh().await?;
+        Ok(deletion_under_way(node).map_or(Progress::Done(()), Progress::Waiting))
+    });
+    gone.await.map_err(|error| error.about(node.object.0.title()))
 }

@@ -46,6 +46,8 @@ fn tick(cloud: &Cloud, state: &mut State) {
         group.scale(&aws, &state.images, &state.conditions);
         nodes::tend(&aws, group, &state.clusters, &state.conditions);
     }
-    state.groups.retain(|group| !(group.deleting && group.instances.is_empty()));
+    if !state.conditions.deletions_linger {
+        state.groups.retain(|group| !(group.deleting && group.instances.is_empty()));
+    }
     eks::tick(cloud, state);
 }

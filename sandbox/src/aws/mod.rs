@@ -72,8 +72,8 @@ pub struct Conditions {
     pub launch_failure: Option<String>,
     /// How long a deleted queue's name cannot be used. In AWS it is 60 seconds.
     pub queue_name_cooldown: Duration,
-    /// A deleted cluster stays `DELETING`, as in AWS it does for minutes.
-    pub clusters_linger: bool,
+    /// A cluster, group, add-on or Fargate profile that is being deleted stays, as in AWS it does for minutes.
+    pub deletions_linger: bool,
     /// IAM's reads of a role, policy, instance profile or OIDC provider answer as things were this long ago.
     pub iam_delay: Duration,
     /// Listings of AWS and Kubernetes come at one item a page, with an empty page before and after each.

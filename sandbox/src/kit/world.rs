@@ -13,6 +13,14 @@ impl Sandbox {
         lock(&self.cloud.state).conditions = conditions;
     }
 
+    /// Runs `meanwhile` with no condition in force but [`Conditions::deletions_linger`], and then lifts that.
+    pub fn while_deletions_linger<T>(&self, meanwhile: impl FnOnce() -> T) -> T {
+        self.set_conditions(Conditions { deletions_linger: true, ..Conditions::default() });
+        let result = meanwhile();
+        self.set_conditions(Conditions::default());
+        result
+    }
+
     /// What has befallen which requests since the last call, such as `stale iam GetRole`. The first word is
     /// `stale`, `paged`, `continued` (a later page), `truncated`, `expired` or `unanswered`.
     pub fn take_strikes(&self) -> BTreeSet<String> {

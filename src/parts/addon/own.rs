@@ -127,6 +127,7 @@ impl Part for OwnAddon {
             comparison.differs("its record of who sets the keys for Windows changed");
         }
         match live.status {
+            AddonStatus::Deleting => comparison.departs(format!("is {}", live.condition())),
             AddonStatus::UpdateFailed => comparison.differs(live.condition()),
             AddonStatus::Degraded | AddonStatus::CreateFailed => {
                 comparison.warn(format!("is {}", live.condition()))

@@ -146,8 +146,10 @@ impl Part for ControlPlane {
 
     fn compare(&self, cluster: &Arc<LiveCluster>, comparison: &mut Comparison) {
         let (wanted, live) = (self.wanted(), &cluster.configuration);
-        if cluster.is_leaving() || cluster.status == ClusterStatus::Failed {
-            comparison.differs(format!("is {}", cluster.status));
+        match cluster.status {
+            ClusterStatus::Deleting => comparison.departs(format!("is {}", cluster.status)),
+            ClusterStatus::Failed => comparison.differs(format!("is {}", cluster.status)),
+            _ => {}
         }
         for issue in &cluster.issues {
             comparison.warn(format!("EKS reports a health issue: {issue}"));

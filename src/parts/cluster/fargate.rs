@@ -158,10 +158,14 @@ impl Part for Profile {
     }
 
     fn compare(&self, live: &LiveProfile, comparison: &mut Comparison) {
-        if live.status != Status::Active {
-            comparison.differs(live.condition());
+        match live.status {
+            Status::Active => {}
+            Status::Creating => comparison.differs(live.condition()),
+            _ => comparison.departs(live.condition()),
         }
-        comparison.field("selectors, subnets or role", &self.placement, &live.placement);
+        if live.placement != self.placement {
+            comparison.departs("selectors, subnets or role changed");
+        }
         self.tags.compare(&live.tags, comparison);
     }
 

@@ -233,6 +233,10 @@ impl Part for AutoScalingGroup {
     }
 
     fn compare(&self, live: &Fleet, comparison: &mut Comparison) {
+        // Its sizes run down as it goes, which says nothing of the settings.
+        if live.is_deleting {
+            return comparison.departs("is being deleted");
+        }
         // A roll lifts the upper bound while it adds nodes.
         let max = if live.is_rolling() { self.scaling.start.max } else { live.sizes.max };
         self.scaling.compare(Sizes { max, ..live.sizes }, comparison);

@@ -146,9 +146,6 @@ impl Composite for EksCluster {
         let (aws, at) = (&site.aws, self.at(site));
         let live = at.observe().await?;
         let first_arn = live.as_ref().and_then(|live| oidc_provider::arn_for(aws, live));
-        // Under another name it is still waited for, but the plan expects nothing of it to stay.
-        let is_leaving = site.phase == Phase::Read && live.is_some_and(|live| live.is_leaving());
-        let part = if is_leaving { "departing_cluster" } else { CLUSTER };
 
         let mut graph = Graph::default();
         let role = self.place_role(&mut graph, site)?;
@@ -163,7 +160,8 @@ impl Composite for EksCluster {
             service_cidr: self.service_cidr,
             tags: site.tags.mirrored(),
         };
-        let cluster = graph.add(part, control_plane).after(role.part).after(key).after(log_group).mirrors("");
+        let cluster =
+            graph.add(CLUSTER, control_plane).after(role.part).after(key).after(log_group).mirrors("");
         let (cluster, seen) = (cluster.id(), cluster.seen());
 
         let at = OidcProviderAt { aws: aws.clone(), first_arn, cluster: seen.clone() };

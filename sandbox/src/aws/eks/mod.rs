@@ -121,6 +121,10 @@ fn tags(state: &mut State, action: &str, input: &Value) -> AwsResult {
 /// Moves every object that is in a passing state. A step that fails is tried again at the next tick.
 pub fn tick(cloud: &Cloud, state: &mut State) {
     for cluster in &mut state.clusters {
+        let is_deleting = cluster.records().iter().any(|(_, record)| record.status() == "DELETING");
+        if is_deleting && state.conditions.deletions_linger {
+            continue;
+        }
         let aws = &cloud.moto(&cluster.scope);
         if cluster.record.is_done("CREATING") {
             cluster.record.settle();
@@ -139,7 +143,7 @@ pub fn tick(cloud: &Cloud, state: &mut State) {
             let _ = nodegroup_life::tick(aws, cluster, &name, &mut state.groups);
         }
     }
-    if state.conditions.clusters_linger {
+    if state.conditions.deletions_linger {
         return;
     }
     let deleted: Vec<_> =

@@ -206,6 +206,10 @@ impl Part for ManagedGroup {
     }
 
     fn compare(&self, live: &LiveGroup, comparison: &mut Comparison) {
+        // Its sizes run down as it goes, which says nothing of the settings.
+        if live.status == NodegroupStatus::Deleting {
+            return comparison.departs(format!("is {}", live.condition()));
+        }
         self.scaling.compare(live.sizes, comparison);
         comparison.setting("labels", &self.labels, &live.labels);
         comparison.setting("taints", &self.taints, &live.taints);

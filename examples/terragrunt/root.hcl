@@ -4,6 +4,14 @@ locals {
   region = "us-east-1"
 }
 
+# Units that have no lock file yet would race for OpenTofu's shared cache. Drop this once you have committed theirs.
+terraform {
+  extra_arguments "no_shared_provider_cache" {
+    commands = ["init"]
+    env_vars = { TF_PLUGIN_CACHE_DIR = "" }
+  }
+}
+
 remote_state {
   backend  = "s3"
   generate = { path = "backend.tf", if_exists = "overwrite_terragrunt" }

@@ -74,6 +74,9 @@ fn units_are_planned_on_mocks_applied_elsewhere_under_a_lock_and_destroyed_in_re
     assert_all_run(&sandbox);
     planner.run(ALL, &["run", "--all", "--", "plan", "-detailed-exitcode"]);
 
+    let shared_cache = sandbox.directory().join("cache/terragrunt/providers");
+    assert_eq!(shared_cache.read_dir().unwrap().count(), 0, "units would race for the provider there");
+
     sandbox.take_requests();
     planner.run(ALL, &["run", "--all", "destroy"]);
     let written = writes(&sandbox);

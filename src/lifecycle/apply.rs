@@ -57,15 +57,12 @@ impl<R: Composite> Lifecycle<R> {
             .kind
             .attributes()
             .iter()
-            .filter(|each| each.computed.as_ref().is_some_and(|follows| follows.part.is_some()));
+            .filter_map(|each| each.computed.as_ref()?.part.and(Some(each.name)));
         let is_outdated = |name: &&str| outputs.at(name).is_known() && outputs.at(name) != state.at(name);
-        let outdated: Vec<_> = of_parts.map(|each| each.name).filter(is_outdated).collect();
+        let outdated = of_parts.filter(is_outdated).collect::<Vec<_>>().join(", ");
         if !outdated.is_empty() {
-            let warning = Error::new(format!("{} changed after the plan was made", outdated.join(", ")));
-            warn(
-                diagnostics,
-                warning.advise("Apply again, so that the state and whatever refers to it follow."),
-            );
+            let warning = Error::new(format!("{outdated} changed after the plan was made"));
+            warn(diagnostics, warning.advise("Apply again, so that whatever refers to it follows."));
         }
     }
 

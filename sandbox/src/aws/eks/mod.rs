@@ -121,8 +121,9 @@ fn tags(state: &mut State, action: &str, input: &Value) -> AwsResult {
 /// Moves every object that is in a passing state. A step that fails is tried again at the next tick.
 pub fn tick(cloud: &Cloud, state: &mut State) {
     for cluster in &mut state.clusters {
-        let is_deleting = cluster.records().iter().any(|(_, record)| record.status() == "DELETING");
-        if is_deleting && state.conditions.deletions_linger {
+        if state.conditions.deletions_linger
+            && cluster.records().iter().any(|(_, record)| record.status() == "DELETING")
+        {
             continue;
         }
         let aws = &cloud.moto(&cluster.scope);

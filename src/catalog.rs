@@ -13,6 +13,7 @@ pub fn catalog(connection: &Arc<Connection>) -> Catalog {
         resources: vec![
             Box::new(Lifecycle::<resources::access::Access>::new(connection)),
             Box::new(Lifecycle::<resources::addon::Addon>::new(connection)),
+            Box::new(Lifecycle::<resources::capability::EksCapability>::new(connection)),
             Box::new(Lifecycle::<resources::cluster::EksCluster>::new(connection)),
             Box::new(Lifecycle::<resources::controller::CatalogController>::new(connection)),
             Box::new(Lifecycle::<resources::externaldns::ExternalDns>::new(connection)),

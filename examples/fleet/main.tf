@@ -46,7 +46,7 @@ resource "eks_cluster" "fleet" {
 
   region          = each.value.region
   name            = each.key
-  version         = "1.34"
+  version         = "1.36"
   subnet_ids      = each.value.subnet_ids
   endpoint_access = "both"
 }

@@ -19,7 +19,7 @@ resource "eks_vpc" "main" {
 
 resource "eks_cluster" "main" {
   name            = "karpenter"
-  version         = "1.34"
+  version         = "1.36"
   subnet_ids      = eks_vpc.main.control_plane_subnet_ids
   endpoint_access = "both"
 }

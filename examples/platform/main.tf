@@ -30,7 +30,7 @@ variable "chart_repository" {
 
 resource "eks_cluster" "main" {
   name            = "platform"
-  version         = "1.34"
+  version         = "1.36"
   subnet_ids      = var.subnet_ids
   endpoint_access = "both"
 }

@@ -17,9 +17,15 @@ text! {
     pub struct PrefixListId = |id| check_id(id, "pl");
 
     pub struct AmiId = |id| check_id(id, "ami");
+
+    pub struct LaunchTemplateId = |id| check_id(id, "lt");
+
+    pub struct SnapshotId = |id| check_id(id, "snap");
+
+    pub struct VpcEndpointId = |id| check_id(id, "vpce");
 }
 
-fn check_id(id: &str, kind: &str) -> Result<(), String> {
+pub fn check_id(id: &str, kind: &str) -> Result<(), String> {
     match id.strip_prefix(kind).and_then(|rest| rest.strip_prefix('-')) {
         Some(rest) if !rest.is_empty() && rest.bytes().all(|each| each.is_ascii_alphanumeric()) => Ok(()),
         _ => Err(format!("{id:?} is not an id of this kind; write it like \"{kind}-0123456789abcdef0\"")),

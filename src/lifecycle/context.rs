@@ -89,6 +89,11 @@ impl Context {
         state::arguments_in(&self.prior).ok()
     }
 
+    /// The arguments of the latest apply. An imported resource has none: its state only describes what was found.
+    pub fn applied_arguments<T: Argument>(&self) -> Option<T> {
+        self.prior_arguments().filter(|_| !self.is_imported())
+    }
+
     /// The `parts` of the resource that this plan replaces. They exist now, and will be gone before the create.
     pub fn predecessor_parts(&self) -> BTreeMap<String, String> {
         state::strings(self.predecessor.at("parts"))

@@ -4,6 +4,7 @@
 
 pub mod access;
 pub mod addon;
+pub mod capability;
 pub mod cluster;
 mod common;
 pub mod controller;

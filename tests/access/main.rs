@@ -1,10 +1,12 @@
 //! `eks_access`, `eks_addon`, and what they share with node groups, under real Terraform and checked
 //! through EKS, IAM and `kubectl`.
 
+mod addon_roles;
 mod addons;
 mod aws_auth;
 mod entries;
 mod killed;
+mod permission_sets;
 mod refusals;
 mod successors;
 mod windows;

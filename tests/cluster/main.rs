@@ -2,7 +2,10 @@
 //! AWS's API and `kubectl`.
 
 mod access;
+mod auto_mode;
+mod capabilities;
 mod fargate;
+mod features;
 mod key_without_alias;
 mod killed_swap;
 mod killed_tags;

@@ -3,6 +3,7 @@
 mod cluster_api;
 mod fleet;
 mod karpenter_on_fargate;
+mod kinds_of_cluster;
 mod platform;
 mod windows_cluster;
 

@@ -1,6 +1,7 @@
 //! `eks_irsa_role` under real Terraform, checked through IAM, EKS and `kubectl`.
 
 mod accounts;
+mod bindings;
 mod killed_create;
 mod killed_updates;
 mod lifecycle;

@@ -3,14 +3,17 @@
 
 mod aws_auth;
 mod basic;
+mod hardware;
 mod launch;
 mod linux_self_managed;
 mod linux_user_data;
 mod load_balancers;
 mod managed;
+mod own_template;
 mod pace_and_repair;
 mod powershell;
 mod refusals;
+mod release_and_pool;
 mod self_managed;
 mod succession;
 mod successors;

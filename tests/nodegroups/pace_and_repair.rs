@@ -28,6 +28,18 @@ fn repairs_and_a_percentage_change_in_place_and_end_when_their_arguments_are_rem
     assert_eq!(live(), [json!({"maxUnavailablePercentage": 50}), json!({"enabled": true})]);
     terraform.assert_no_changes();
 
+    let rule = r#"{ condition = "NetworkingReady", reason = "InterfaceNotUp", wait_minutes = 15, action = "Reboot" }"#;
+    let rules =
+        format!("node_repair = true\nnode_repair_rules = {{ max_parallel = 2, overrides = [{rule}] }}");
+    terraform.write(linux("general", &rules)).apply();
+    let [_, repair] = live();
+    assert_eq!(repair["maxParallelNodesRepairedCount"], 2);
+    assert_eq!(repair["nodeRepairConfigOverrides"][0]["repairAction"], "Reboot");
+    let imported = terraform.import_again("eks_nodegroup.general", "sandbox/general");
+    assert_eq!(imported["node_repair_rules"]["overrides"][0]["wait_minutes"], 15);
+    terraform.write(group(50)).apply();
+    assert_eq!(live()[1], json!({"enabled": true}));
+
     terraform.write(linux("general", "")).apply();
     assert_eq!(live(), [json!({"maxUnavailable": 1}), json!({"enabled": false})]);
     assert_eq!(instances(&sandbox, &state), first);

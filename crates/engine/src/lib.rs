@@ -42,7 +42,7 @@ pub use field::Field;
 pub use graph::{Graph, PartId, Placed};
 pub use ledger::{Entry, Ledger};
 pub use lock::{Lock, lock};
-pub use mapping::{Api, Mapped, Mapping};
+pub use mapping::{Api, Mapped, Mapping, setting};
 pub use notepad::{NoteEdit, Notepad};
 pub use owner::{Claim, KEY_PREFIX, OWNER_KEY, Owner, OwnerTag};
 pub use part::{CleanupStep, Part, Remote};

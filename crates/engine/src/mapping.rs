@@ -25,6 +25,12 @@ pub struct Mapping<A: Api, T> {
     pub update: fn(A::Update, &T, &T) -> A::Update,
 }
 
+/// The value to write for an optional argument. One that has been removed since it was `applied` returns to its
+/// `default`. One that has never been set gives `None`, and stays as the object has it.
+pub fn setting<T>(given: Option<T>, applied: Option<T>, default: T) -> Option<T> {
+    given.or(applied.map(|_| default))
+}
+
 /// The wanted values of an object's plain arguments.
 pub struct Mapped<A: Api>(Vec<(Field, Box<dyn Wanted<A>>)>);
 
@@ -40,6 +46,16 @@ impl<A: Api> Mapped<A> {
         T: PartialEq + Serialize + Send + Sync + 'static,
     {
         self.0.push((field, Box::new((mapping, wanted))));
+    }
+
+    /// Adds an optional argument, unless it is to be left as the object has it. See [`setting`].
+    pub fn add_setting<T>(&mut self, field: Field, mapping: Mapping<A, T>, wanted: Option<T>)
+    where
+        T: PartialEq + Serialize + Send + Sync + 'static,
+    {
+        if let Some(wanted) = wanted {
+            self.add(field, mapping, wanted);
+        }
     }
 
     pub fn compare(&self, live: &A::Described, comparison: &mut Comparison) {

@@ -2,7 +2,9 @@
 //! to write it. This is the only crate that may name an AWS SDK, and it knows nothing of Terraform.
 
 pub mod access;
+pub mod added_tags;
 pub mod addon;
+pub mod capability;
 pub mod clients;
 pub mod cluster;
 pub mod controllers;

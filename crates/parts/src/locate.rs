@@ -1,9 +1,11 @@
 //! Finds the object behind a reference, whatever its kind.
 
-use eks_engine::{AssignedId, Error, Object, Owner, Result};
+use async_trait::async_trait;
+use eks_engine::{AssignedId, Claim, Error, Job, Object, Owner, Remote, Result};
 
 use crate::access::own_entry::OwnEntryAt;
 use crate::access::own_row::OwnRowAt;
+use crate::added_tags::AddedTagsAt;
 use crate::addon::own::OwnAddonAt;
 use crate::clients::Aws;
 use crate::cluster::key::KeyAt;
@@ -18,8 +20,8 @@ use crate::teardown::step::Leftovers;
 use crate::vpc::Network;
 use crate::workload::release::ReleaseAt;
 use crate::{
-    FromReference, access, addon, cluster, iam, karpenter, manifest, network, nodes, security_group, vpc,
-    workload,
+    FromReference, access, addon, capability, cluster, iam, karpenter, manifest, network, nodes,
+    security_group, vpc, workload,
 };
 
 /// What a resource's arguments say about deleting its parts. Apart from these, a destroy needs only references.
@@ -32,6 +34,8 @@ pub struct DestroyOptions {
     pub allow_lockout: bool,
     /// Whether an add-on's software keeps running.
     pub preserve: bool,
+    /// Whether an add-on's role is deleted with it, so that software that keeps running must stop using the role.
+    pub unbinds: bool,
     /// How self-managed nodes are drained.
     pub drain: Option<Drain>,
     /// The DNS records to delete. Without this, none are.
@@ -47,8 +51,39 @@ pub struct DestroyOptions {
     pub unguarded_release: Option<&'static str>,
     /// The VPC in which a cluster's controllers may have left objects.
     pub vpc_id: Option<String>,
+    /// The names of the parts that AWS deletes with the resource's main object, which is about to be deleted.
+    pub deleted_with_it: &'static [&'static str],
     /// Finds the parts of a VPC.
     pub network: Option<Network>,
+}
+
+/// An object that needs no call, by its reference.
+#[derive(Clone)]
+struct Gone(String);
+
+#[async_trait]
+impl Remote for Gone {
+    type Live = ();
+
+    fn reference(&self) -> String {
+        self.0.clone()
+    }
+
+    fn title(&self) -> String {
+        self.0.clone()
+    }
+
+    async fn observe(&self) -> Result<Option<()>> {
+        Ok(None)
+    }
+
+    fn claim(&self, _: &()) -> Claim {
+        Claim::Cleanup
+    }
+
+    async fn delete(&self, _: &(), _: &Job) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// One entry of a state's `parts`.
@@ -66,8 +101,17 @@ const KINDS: &[fn(&Search) -> Option<Object>] = &[
     kind::<access::node_row::NodeRowAt>,
     |search| search.with(|at: OwnEntryAt| OwnEntryAt { allow_lockout: search.options.allow_lockout, ..at }),
     |search| search.with(|at: OwnRowAt| OwnRowAt { allow_lockout: search.options.allow_lockout, ..at }),
-    |search| search.with(|at: OwnAddonAt| OwnAddonAt { preserve: search.options.preserve, ..at }),
+    |search| {
+        search.with(|at: OwnAddonAt| OwnAddonAt {
+            preserve: search.options.preserve,
+            unbinds: search.options.unbinds,
+            ..at
+        })
+    },
+    kind::<AddedTagsAt>,
     kind::<addon::windows::WindowsSetting>,
+    kind::<capability::CapabilityAt>,
+    kind::<cluster::identity_provider::IdentityProviderAt>,
     kind::<cluster::control_plane::ClusterAt>,
     kind::<cluster::fargate::ProfileAt>,
     |search| {
@@ -109,6 +153,7 @@ const KINDS: &[fn(&Search) -> Option<Object>] = &[
     kind::<nodes::instance_profile::InstanceProfileAt>,
     kind::<nodes::launch_template::LaunchTemplateAt>,
     kind::<nodes::managed_group::ManagedGroupAt>,
+    kind::<nodes::placement_group::PlacementGroupAt>,
     kind::<security_group::cluster_rules::ClusterRules>,
     kind::<security_group::group::GroupAt>,
     |search| {
@@ -140,6 +185,9 @@ impl Search<'_> {
 
 /// The object behind the entry `name` of `parts`.
 pub fn locate(aws: &Aws, name: &str, reference: &str, options: &DestroyOptions) -> Result<Object> {
+    if options.deleted_with_it.contains(&name) {
+        return Ok(Object::new(Gone(reference.to_owned())));
+    }
     let search = Search { aws, name, reference, options };
     KINDS.iter().find_map(|kind| kind(&search)).ok_or_else(|| {
         Error::new(format!("the state lists a part that this provider does not know, {reference:?}"))

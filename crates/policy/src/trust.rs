@@ -9,6 +9,15 @@ pub const AUDIENCE: &str = "sts.amazonaws.com";
 
 /// Trusts the tokens that any of `providers` issues to any of `service_accounts`.
 pub fn irsa(providers: &[OidcProviderArn], service_accounts: &[ServiceAccount]) -> Document {
+    irsa_for(AUDIENCE, providers, service_accounts)
+}
+
+/// As [`irsa`], for tokens with another audience.
+pub fn irsa_for(
+    audience: &str,
+    providers: &[OidcProviderArn],
+    service_accounts: &[ServiceAccount],
+) -> Document {
     // Conditions of one statement must all hold, so exact subjects and patterns cannot share one.
     let subjects = grouped(service_accounts.iter().map(|it| (operator(it), it.subject())));
     or_nobody(BTreeSet::from_iter(providers).into_iter().flat_map(|provider| {
@@ -16,7 +25,7 @@ pub fn irsa(providers: &[OidcProviderArn], service_accounts: &[ServiceAccount]) 
             let issuer = provider.issuer();
             Statement::allow(["sts:AssumeRoleWithWebIdentity"])
                 .principals(Principal::Federated, [provider])
-                .when("StringEquals", format!("{issuer}:aud"), [AUDIENCE])
+                .when("StringEquals", format!("{issuer}:aud"), [audience])
                 .when(operator, format!("{issuer}:sub"), subjects)
         })
     }))

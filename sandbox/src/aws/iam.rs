@@ -91,6 +91,9 @@ impl Iam {
                 let tags: Value = profile["InstanceProfile"]["Tags"].items().iter().map(tag).collect();
                 return Ok(Some(json!({"Tags": tags, "IsTruncated": false})));
             }
+            "AddClientIDToOpenIDConnectProvider" | "RemoveClientIDFromOpenIDConnectProvider" => {
+                return change_audiences(aws, call).map(Some);
+            }
             "UpdateRole" => return update_role(aws, input).map(Some),
             "CreateServiceLinkedRole" => return create_service_linked_role(aws, input),
             _ => {}
@@ -224,6 +227,28 @@ fn check_inline_size(aws: &Aws, input: &Value) -> AwsResult<()> {
         return Err(AwsError::new(409, "LimitExceeded", message));
     }
     Ok(())
+}
+
+/// moto cannot change a provider's audiences, so the provider is created again with the same ARN.
+fn change_audiences(aws: &Aws, call: &Call) -> AwsResult {
+    let (arn, id) = (call.input["OpenIDConnectProviderArn"].text(), call.input["ClientID"].text());
+    let provider = aws.try_query("iam", "GetOpenIDConnectProvider", &[("OpenIDConnectProviderArn", arn)])?;
+    let mut audiences = provider["ClientIDList"].texts();
+    audiences.retain(|other| *other != id);
+    audiences.extend(call.action.starts_with("Add").then_some(id));
+    let mut parameters = vec![("Url".to_owned(), format!("https://{}", provider["Url"].text()))];
+    for (list, items) in [("ClientIDList", audiences), ("ThumbprintList", provider["ThumbprintList"].texts())]
+    {
+        parameters
+            .extend(items.iter().zip(1..).map(|(item, n)| (format!("{list}.member.{n}"), item.to_string())));
+    }
+    for (tag, n) in provider["Tags"].items().iter().zip(1..) {
+        parameters
+            .extend(["Key", "Value"].map(|it| (format!("Tags.member.{n}.{it}"), tag[it].text().to_owned())));
+    }
+    aws.try_query("iam", "DeleteOpenIDConnectProvider", &[("OpenIDConnectProviderArn", arn)])?;
+    let parameters = Vec::from_iter(parameters.iter().map(|(name, value)| (name.as_str(), value.as_str())));
+    aws.try_query("iam", "CreateOpenIDConnectProvider", &parameters).map(|_| json!({}))
 }
 
 /// moto would reset the setting that the request leaves out.

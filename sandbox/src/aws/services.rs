@@ -6,7 +6,8 @@ use axum::body::Body;
 use serde_json::json;
 
 use super::{
-    AwsError, AwsResult, Cloud, autoscaling, call::Call, client, ec2, eks, iam, images, route53, sqs, sts,
+    AwsError, AwsResult, Cloud, autoscaling, call::Call, capacity, client, ec2, eks, iam, images, route53,
+    sqs, sts,
 };
 use crate::{net::Response, process::lock, text::Json};
 
@@ -51,6 +52,14 @@ impl Cloud {
                     state().groups.iter_mut().for_each(|group| group.terminate(id));
                 }
                 return self.ask_moto(call);
+            }
+            ("ec2", _) if capacity::is_subject_of(call) => {
+                let state = &mut *state();
+                state.capacity.answer(&state.groups, call)?
+            }
+            ("logs", _) => {
+                let answer = state().log_keys.answer(aws, call)?;
+                return answer.map_or_else(|| self.ask_moto(call), |output| Ok(call.reply(&output)));
             }
             ("ec2", _) | ("elasticloadbalancing", "DeleteLoadBalancer") => {
                 let answer = {

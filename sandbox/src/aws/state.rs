@@ -4,7 +4,9 @@ use std::{collections::HashMap, time::Instant};
 
 use serde_json::Value;
 
-use super::{autoscaling::Group, eks::Cluster, images::Images, network::Networks};
+use super::{
+    autoscaling::Group, capacity::Capacity, eks::Cluster, images::Images, logs::LogKeys, network::Networks,
+};
 use crate::conditions::Conditions;
 
 #[derive(Default)]
@@ -13,6 +15,8 @@ pub struct State {
     pub groups: Vec<Group>,
     pub images: Images,
     pub(super) networks: Networks,
+    pub(super) capacity: Capacity,
+    pub(super) log_keys: LogKeys,
     pub conditions: Conditions,
     /// EKS's answers to requests with an idempotency token.
     pub(super) answered: HashMap<String, Value>,

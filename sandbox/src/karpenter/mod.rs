@@ -18,8 +18,8 @@ use std::{
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-use self::controller::{Controller, View, conditions};
-pub use self::controller::{ServedCluster, condition, is_terminating, numbered_tags};
+use self::controller::{Controller, View};
+pub use self::controller::{ServedCluster, condition, conditions, is_terminating, numbered_tags};
 use crate::{aws::AwsError, kube::Api, text::Json};
 
 const CONTROLLER_PODS: &str = "/api/v1/pods?labelSelector=app.kubernetes.io/name=karpenter";

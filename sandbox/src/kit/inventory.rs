@@ -14,7 +14,7 @@ use crate::{
         objects::{AWS_AUTH, VPC_CNI, initial_vpc_cni_settings},
     },
     process::lock,
-    text::Json,
+    text::{Json, url_decode},
 };
 
 const KUBERNETES_KINDS: &[(&str, &[&str])] = &[
@@ -74,6 +74,23 @@ impl Sandbox {
         assert!(changes.is_empty(), "the inventory differs: {changes:#?}");
     }
 
+    /// The names of the managed policies on the role with this name or ARN, in order.
+    #[track_caller]
+    pub fn policies_of(&self, role: &str) -> Vec<String> {
+        let listing =
+            self.aws().query("iam", "ListAttachedRolePolicies", &[("RoleName", last_segment(role))]);
+        let names = listing["AttachedPolicies"].items().iter().map(|it| it["PolicyName"].text().to_owned());
+        Vec::from_iter(BTreeSet::from_iter(names))
+    }
+
+    /// The role with this name or ARN. Its trust policy is decoded.
+    #[track_caller]
+    pub fn role(&self, role: &str) -> Value {
+        let mut role = self.aws().query("iam", "GetRole", &[("RoleName", last_segment(role))])["Role"].take();
+        role["AssumeRolePolicyDocument"] = url_decode(role["AssumeRolePolicyDocument"].text()).into();
+        role
+    }
+
     fn take_inventory(&self) -> Result<Lines> {
         let mut lines = Lines::default();
         let mut regions = BTreeSet::from([self.region().to_owned()]);
@@ -92,6 +109,10 @@ impl Sandbox {
         }
         Ok(lines)
     }
+}
+
+fn last_segment(arn: &str) -> &str {
+    arn.rsplit('/').next().unwrap_or(arn)
 }
 
 #[derive(Default)]
@@ -159,6 +180,8 @@ impl Lines {
             &ec2("DescribeLaunchTemplates")?["launchTemplates"],
             &["launchTemplateName"],
         );
+        let placement_groups = &ec2("DescribePlacementGroups")?["placementGroupSet"];
+        self.add(&format!("ec2 {region} placement group"), placement_groups, &["groupName"]);
         for reservation in ec2("DescribeInstances")?["reservationSet"].items() {
             let alive = reservation["instancesSet"]
                 .items()

@@ -232,6 +232,25 @@ impl<'a> Workspace<'a> {
         succeeded(self.try_import(address, id))
     }
 
+    /// Forgets a resource, imports it, and returns what the import has read. The apply that follows may write only tags to AWS.
+    #[track_caller]
+    pub fn import_again(&self, address: &str, id: &str) -> Value {
+        self.run(&["state", "rm", address]);
+        self.import(address, id);
+        let imported = self.state(address);
+        self.sandbox.take_requests();
+        self.apply();
+        let mut writes = self.sandbox.take_requests();
+        writes.retain(|request| {
+            request.mutating
+                && request.service != "kubernetes"
+                && !request.action.to_lowercase().contains("tag")
+        });
+        assert_eq!(Vec::from_iter(writes.iter().map(|it| format!("{} {}", it.action, it.detail))), [""; 0]);
+        self.assert_no_changes();
+        imported
+    }
+
     #[track_caller]
     pub fn try_plan(&self) -> Result<Plan, Output> {
         let plan = self.plan_without_json()?;

@@ -104,9 +104,7 @@ pub fn path_of(object: &Value) -> String {
     let root = if version == "v1" { "api" } else { "apis" };
     let namespace =
         metadata["namespace"].as_str().map(|name| format!("/namespaces/{name}")).unwrap_or_default();
-    format!(
-        "/{root}/{version}{namespace}/{}s/{}",
-        object["kind"].text().to_lowercase(),
-        metadata["name"].text()
-    )
+    let kind = object["kind"].text().to_lowercase();
+    let ending = if kind.ends_with('s') { "es" } else { "s" };
+    format!("/{root}/{version}{namespace}/{kind}{ending}/{}", metadata["name"].text())
 }

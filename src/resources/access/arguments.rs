@@ -40,6 +40,8 @@ text! {
         false => Ok(()),
     };
 
+    pub struct PermissionSet = |name| check_name(name, 1..=32, "+=,.@_-");
+
     pub struct PolicyName = |name| match name.split_once(":eks::aws:cluster-access-policy/") {
         Some((_, name)) => check_name(name, 1..=128, "-_"),
         None if name.starts_with("arn:") => {
@@ -84,8 +86,12 @@ arguments! {
     pub struct Access {
         /// The name of the cluster to give access to.
         pub cluster_name: ClusterName => replaces().in_cluster(),
-        /// The ARN of the IAM role or user that gets access, including its path.
-        pub principal_arn: Principal => replaces(),
+        /// The ARN of the IAM role or user that gets access, including its path. Another principal replaces the
+        /// resource.
+        pub principal_arn: Option<Principal>,
+        /// The name of an IAM Identity Center permission set whose role gets access, in place of `principal_arn`. Another
+        /// name replaces the resource.
+        pub permission_set: Option<PermissionSet>,
         /// The type of the access entry. Use `STANDARD` for people and applications. For a node's role, use
         /// `EC2_LINUX`, `EC2_WINDOWS`, `FARGATE_LINUX`, `HYBRID_LINUX` or `EC2`.
         pub r#type: EntryType => default(STANDARD).replaces(),
@@ -105,9 +111,19 @@ arguments! {
 
 impl Access {
     fn rules(access: &Draft<Self>, problems: &mut Problems) {
+        match (&access.principal_arn, &access.permission_set) {
+            (Some(None), Some(None)) => {
+                problems.refuse("principal_arn", "is required; set it, or set permission_set")
+            }
+            (Some(Some(_)), Some(Some(_))) => {
+                problems.refuse("permission_set", "conflicts with principal_arn; keep one of them");
+            }
+            _ => {}
+        }
         let Some(EntryType(kind)) = access.r#type.filter(|kind| kind.0 != STANDARD) else { return };
         let has_policies = access.policies.as_ref().is_some_and(|policies| !policies.is_empty());
         for (attribute, is_wrong) in [
+            ("permission_set", matches!(access.permission_set, Some(Some(_)))),
             ("username", matches!(access.username, Some(Some(_)))),
             ("groups", access.groups.as_ref().is_some_and(|groups| !groups.is_empty())),
             ("policies", has_policies && !entry::takes_policies(kind)),
@@ -119,7 +135,7 @@ impl Access {
                 );
             }
         }
-        if access.principal_arn.as_ref().is_some_and(|principal| !principal.is_role()) {
+        if access.principal_arn.iter().flatten().any(|principal| !principal.is_role()) {
             problems.refuse(
                 "principal_arn",
                 format!("type {kind} is for a node's role; give a role, or use STANDARD"),

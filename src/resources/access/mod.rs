@@ -12,9 +12,10 @@ use async_trait::async_trait;
 use blueprint::SHARED_ENTRY;
 use eks_engine::{Graph, Result};
 use eks_parts::DestroyOptions;
-use eks_parts::access::admin_entry;
+use eks_parts::access::{Principal, admin_entry, permission_set};
 use eks_parts::clients::Aws;
 use eks_parts::cluster::terms::AuthenticationMode;
+use eks_plugin::{Value, ValueExt};
 
 use crate::lifecycle::{Blueprint, Context, ImportId, Imported, ResourceType, Review};
 
@@ -26,31 +27,46 @@ impl ResourceType for Access {
     const TIMEOUT: Duration = Duration::from_secs(10 * 60);
 
     type Outputs = ();
-    type Design = ();
+    type Design = Principal;
 
     async fn blueprint(&self, context: &Context) -> Result<Blueprint<Self>> {
-        let mut graph = Graph::default();
+        let (mut graph, principal) = (Graph::default(), self.principal(context).await?);
         if context.aws.cluster(&self.cluster_name).await?.authentication_mode == AuthenticationMode::ConfigMap
         {
-            self.place_row(&mut graph, context);
-        } else if self.shares_entry(context).await? {
-            let entry = admin_entry(&context.aws, &self.cluster_name, self.principal_arn.clone());
+            self.place_row(&mut graph, context, &principal);
+        } else if self.shares_entry(context, &principal).await? {
+            let entry = admin_entry(&context.aws, &self.cluster_name, principal.clone());
             graph.add(SHARED_ENTRY, entry.relied_on(context.is_new())).keeps_resource();
         } else {
-            self.place_entry(&mut graph, context);
+            self.place_entry(&mut graph, context, &principal);
         }
-        Ok(Blueprint::new(format!("{}/{}", self.cluster_name, self.principal_arn), graph, (), || ()))
+        Ok(Blueprint::new(format!("{}/{principal}", self.cluster_name), graph, principal, || ()))
     }
 
-    async fn review(&self, context: &Context, _: &(), review: &mut Review) -> Result<()> {
+    async fn review(&self, context: &Context, principal: &Principal, review: &mut Review) -> Result<()> {
         if !context.changing {
             return Ok(());
         }
         match context.aws.cluster(&self.cluster_name).await?.authentication_mode {
             AuthenticationMode::ConfigMap => self.review_row()?,
-            _ => self.review_entry(context).await?,
+            _ => self.review_entry(context, principal).await?,
         }
-        self.review_lockout(context, review)
+        self.review_lockout(context, principal, review)
+    }
+
+    /// Naming the same role in the other way replaces nothing.
+    fn also_replacing(old: &Value, new: &Value) -> Vec<&'static str> {
+        let listed = old.at("id").as_str().and_then(|id| Some(id.split_once('/')?.1));
+        let current = old.at("principal_arn").as_str().or(listed);
+        let of_current = old.at("permission_set").as_str().or(current.and_then(permission_set::of_role));
+        let changes = |(name, kept): &(&str, Option<&str>)| {
+            !new.at(name).is_null() && (kept.is_none() || new.at(name).as_str() != *kept)
+        };
+        [("principal_arn", current), ("permission_set", of_current)]
+            .iter()
+            .filter(|it| changes(it))
+            .map(|it| it.0)
+            .collect()
     }
 
     fn destroy_options(&self, _: &Context) -> DestroyOptions {

@@ -26,15 +26,15 @@ impl Access {
         beyond.map_or(Ok(()), |policy| needs_entries("policies", policy.name()))
     }
 
-    pub async fn review_entry(&self, context: &Context) -> Result<()> {
+    pub async fn review_entry(&self, context: &Context, principal: &Principal) -> Result<()> {
         let refuse = |attribute: &str, why: String| Err(Error::new(why).at(attribute));
-        if self.principal_arn.is_service_linked() {
+        if principal.is_service_linked() {
             return refuse(
                 "principal_arn",
                 "EKS gives a service-linked role no access entry; use another role".to_owned(),
             );
         }
-        if self.r#type.0 != STANDARD && self.principal_arn.account() != context.aws.account().id {
+        if self.r#type.0 != STANDARD && principal.account() != context.aws.account().id {
             return refuse(
                 "principal_arn",
                 "a node's role must be in the cluster's account; use one that is".to_owned(),
@@ -71,11 +71,13 @@ impl Access {
         Ok(())
     }
 
-    pub fn review_lockout(&self, context: &Context, review: &mut Review) -> Result<()> {
-        if self.allow_lockout
-            || self.is_admin()
-            || !self.principal_arn.is(Principal::of_provider(&context.aws))
-        {
+    pub fn review_lockout(
+        &self,
+        context: &Context,
+        principal: &Principal,
+        review: &mut Review,
+    ) -> Result<()> {
+        if self.allow_lockout || self.is_admin() || !principal.is(Principal::of_provider(&context.aws)) {
             return Ok(());
         }
         let was_admin = context.prior_arguments::<Self>().is_some_and(|prior| prior.is_admin());

@@ -1,5 +1,7 @@
 //! The arguments and outputs of `eks_addon`.
 
+use std::sync::LazyLock;
+
 use eks_parts::addon::configuration::{self, Values};
 use eks_parts::addon::field;
 use eks_parts::addon::managed::AddonAt;
@@ -9,8 +11,10 @@ use eks_plugin::{Value, ValueExt};
 use eks_policy::RoleArn;
 
 use crate::lifecycle::Context;
+use crate::resources::common::identity::WorkloadIdentity;
+use crate::resources::common::role::RoleWithPresets;
 use crate::schema::{
-    Argument, Draft, Later, Problems, Type, arguments, check_name, outputs, stored_as_text, text,
+    Argument, Draft, Later, Problems, Type, arguments, check_name, decode, outputs, stored_as_text, text,
 };
 
 /// A cluster runs these even without an add-on, and its nodes and pods need them for as long as they exist.
@@ -33,8 +37,15 @@ arguments! {
         /// What EKS does with fields that were edited in the cluster. `OVERWRITE` resets them, `PRESERVE` keeps them,
         /// and `NONE` fails the apply.
         pub resolve_conflicts: Conflicts => default("OVERWRITE"),
-        /// The ARN of the IRSA role for the add-on's service account. Without a role, the pods need the node's role.
-        /// They can use that only if they are on the host's network, or if the nodes have a `metadata.hop_limit` of 2.
+        /// How the add-on's pods get a role that this resource creates: `irsa` or `pod_identity`. Defaults to `irsa` if
+        /// `role` is set. Without a role, the pods need the node's role. They can use that only if they are on the host's
+        /// network, or if the nodes have a `metadata.hop_limit` of 2.
+        pub workload_identity: Option<WorkloadIdentity>,
+        /// The IAM role of the add-on's service accounts. `role = {}` creates one with the default settings.
+        pub role: Option<RoleWithPresets>,
+        /// Whether a created role gets the policies that EKS recommends for the add-on.
+        pub recommended_policies: bool => default(true),
+        /// The ARN of an IRSA role that is managed elsewhere. Conflicts with `role` and `workload_identity`.
         pub service_account_role_arn: Option<RoleArn> => mirrors(field::SERVICE_ACCOUNT_ROLE_ARN),
         /// Whether destroy leaves the software running in the cluster. Defaults to `true` for `vpc-cni`, `kube-proxy`
         /// and `coredns`, and to `false` for any other add-on.
@@ -49,6 +60,12 @@ outputs! {
     pub struct Outputs {
         /// The version of the add-on that is installed.
         pub resolved_version: Later<String> => follows(["version", "most_recent"]),
+        /// The ARN of the role in `role`. Null without `role` and `workload_identity`.
+        pub role_arn: Option<String> => follows(["role", "workload_identity"]).stable(),
+        /// The service accounts that get that role, each as `"namespace:name"`.
+        pub service_accounts: Later<Option<Vec<String>>>,
+        /// The ARNs of the policies that EKS recommended for those accounts at the add-on's latest change.
+        pub recommended_policy_arns: Later<Option<Vec<String>>>,
     }
 }
 
@@ -88,6 +105,21 @@ impl Addon {
         if matches!(addon.version, Some(Some(_))) && addon.most_recent == Some(true) {
             problems.refuse("most_recent", "conflicts with version; keep one of them");
         }
+        let has_role =
+            matches!(addon.role, Some(Some(_))) || matches!(addon.workload_identity, Some(Some(_)));
+        if has_role && matches!(addon.service_account_role_arn, Some(Some(_))) {
+            problems.refuse(
+                "service_account_role_arn",
+                "conflicts with role and workload_identity; move it to role.arn",
+            );
+        }
+    }
+
+    pub fn role_arguments(&self) -> &RoleWithPresets {
+        static DEFAULTS: LazyLock<RoleWithPresets> = LazyLock::new(|| {
+            decode(&Value::Map(Default::default()), &mut Default::default()).expect("every key is optional")
+        });
+        self.role.as_ref().unwrap_or(&DEFAULTS)
     }
 
     pub fn at(&self, context: &Context) -> AddonAt {

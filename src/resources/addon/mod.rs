@@ -1,7 +1,9 @@
 //! `eks_addon`: software that EKS installs in a cluster and keeps there.
 
 mod arguments;
+mod import;
 mod review;
+mod role;
 mod version;
 
 use std::time::Duration;
@@ -9,16 +11,16 @@ use std::time::Duration;
 pub use arguments::Addon;
 use arguments::Outputs;
 use async_trait::async_trait;
-use eks_engine::{Error, Graph, Result};
+use eks_engine::{Graph, Result, setting};
 use eks_parts::DestroyOptions;
-use eks_parts::addon::configuration;
-use eks_parts::addon::managed::AddonAt;
 use eks_parts::addon::own::{OwnAddon, OwnAddonAt, WantedVersion};
 use eks_parts::clients::Aws;
+use eks_parts::cluster::terms::strings;
+use role::{AddonRole, ROLE};
 
 use crate::lifecycle::{Blueprint, Context, ImportId, Imported, Phase, Predecessor, ResourceType, Review};
+use crate::resources::common::identity::WorkloadIdentity;
 use crate::resources::common::predecessors;
-use crate::schema::Stored;
 
 #[async_trait]
 impl ResourceType for Addon {
@@ -28,61 +30,82 @@ impl ResourceType for Addon {
     const PREDECESSORS: &[Predecessor] = &[predecessors::ADDON];
 
     type Outputs = Outputs;
-    type Design = ();
+    type Design = Option<AddonRole>;
 
     async fn blueprint(&self, context: &Context) -> Result<Blueprint<Self>> {
-        context.aws.cluster(&self.cluster_name).await?;
+        let (cluster, mut graph) = (context.aws.cluster(&self.cluster_name).await?, Graph::default());
         let version = match &self.version {
             Some(version) => WantedVersion::Exactly(version.to_string()),
             None if self.most_recent => WantedVersion::AtLeast(self.offer(context).await?.newest),
             None => WantedVersion::Any,
         };
+        let role = self.place_role(&mut graph, context, &cluster).await?;
+        let applied = context.applied_arguments::<Self>().and_then(|applied| applied.identity());
+        // A failed apply may have bound a role without recording its arguments.
+        let loses_role = role.is_none() && !context.is_imported() && context.prior_parts().contains_key(ROLE);
+        let former = (loses_role || applied == Some(WorkloadIdentity::PodIdentity)).then(Default::default);
+        let associations =
+            setting(role.as_ref().and_then(AddonRole::associations), former, Default::default());
         let addon = OwnAddon {
-            at: OwnAddonAt { addon: self.at(context), preserve: self.preserves() },
+            at: OwnAddonAt {
+                addon: self.at(context),
+                preserve: self.preserves(),
+                unbinds: false,
+                reads_associations: associations.is_some(),
+            },
             version,
             values: self.values(),
-            role_arn: self.service_account_role_arn.as_ref().map(ToString::to_string),
+            role_arn: role
+                .as_ref()
+                .map_or(self.service_account_role_arn.as_ref().map(ToString::to_string), AddonRole::for_irsa),
+            mirrors_role: role.is_none(),
+            associations,
             conflicts: self.resolve_conflicts.to_ascii_uppercase(),
             wait: self.wait,
             tags: context.tags.mirrored(),
         };
-        let mut graph = Graph::default();
-        let seen = graph.add("addon", addon).mirrors("").seen();
+        let seen = graph
+            .add("addon", addon)
+            .after(role.as_ref().and_then(|role| role.placed.part))
+            .mirrors("")
+            .seen();
         let settled = self.settled_version(context).filter(|_| context.phase != Phase::Read);
-        Ok(Blueprint::new(format!("{}/{}", self.cluster_name, self.name), graph, (), move || Outputs {
+        let recommendation = role.as_ref().map(|role| role.recommendation.clone());
+        let role_arn = role.as_ref().map(|role| role.placed.arn.to_string());
+        // What EKS recommends depends on the version, which a plan may not know.
+        let is_known =
+            role.is_none() || settled.is_some() || !context.changing || context.phase == Phase::Apply;
+        Ok(Blueprint::new(format!("{}/{}", self.cluster_name, self.name), graph, role, move || Outputs {
+            role_arn: role_arn.clone(),
+            service_accounts: is_known
+                .then(|| recommendation.as_ref().map(|it| strings(&it.accounts)))
+                .into(),
+            recommended_policy_arns: is_known
+                .then(|| recommendation.as_ref().map(|it| it.policy_arns.clone()))
+                .into(),
             resolved_version: settled.clone().or_else(|| Some(seen.get()?.setup.version.clone())).into(),
         }))
     }
 
-    async fn review(&self, context: &Context, _: &(), _: &mut Review) -> Result<()> {
+    async fn review(&self, context: &Context, role: &Option<AddonRole>, review: &mut Review) -> Result<()> {
         if !context.changing {
             return Ok(());
+        }
+        if let Some(role) = role {
+            role.review(context, &*context.aws.cluster(&self.cluster_name).await?, review).await?;
         }
         self.review_configuration(context, &self.review_version(context).await?).await
     }
 
-    fn destroy_options(&self, _: &Context) -> DestroyOptions {
-        DestroyOptions { preserve: self.preserves(), ..DestroyOptions::default() }
+    fn destroy_options(&self, context: &Context) -> DestroyOptions {
+        DestroyOptions {
+            preserve: self.preserves(),
+            unbinds: context.prior_parts().contains_key(ROLE),
+            ..DestroyOptions::default()
+        }
     }
 
     async fn discover(aws: &Aws, id: &ImportId) -> Result<Imported<Self>> {
-        let (cluster, name) = id.cluster_and_name()?;
-        let at = AddonAt {
-            aws: aws.clone(),
-            cluster: aws.cluster(&cluster).await?.name.clone(),
-            name: name.to_owned(),
-        };
-        let live = at
-            .read()
-            .await?
-            .ok_or_else(|| Error::new(format!("cluster \"{cluster}\" has no add-on {name:?}")))?;
-        let values = at.values_without_windows(&live).await;
-        Ok(Imported::new(Stored::<Self> {
-            cluster_name: Some(cluster.to_string()),
-            name: Some(name.to_owned()),
-            configuration: (!values.is_empty()).then(|| configuration::to_json(&values)),
-            service_account_role_arn: live.setup.role_arn,
-            ..Default::default()
-        }))
+        import::discover(aws, id).await
     }
 }

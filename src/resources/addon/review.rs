@@ -40,7 +40,7 @@ impl Addon {
             return Ok(());
         }
         // EKS checks the configuration too, so a schema that we cannot read is not an error.
-        let schema = catalog::schema(&context.aws, &self.name, version).await?.unwrap_or_default();
+        let schema = catalog::describe(&context.aws, &self.name, version).await?.schema.unwrap_or_default();
         let violations =
             eks_chart::schema_violations(&schema, &Json::Object(values.clone())).unwrap_or_default();
         if !violations.is_empty() {

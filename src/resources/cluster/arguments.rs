@@ -1,6 +1,7 @@
 use std::collections::BTreeSet;
 
-use eks_engine::Mapped;
+use eks_engine::{Mapped, setting};
+use eks_parts::access::Principal;
 use eks_parts::clients::ClusterName;
 use eks_parts::cluster::field;
 use eks_parts::cluster::live::Configuration;
@@ -10,7 +11,12 @@ use eks_parts::cluster::terms::{
 };
 use eks_policy::Arn;
 
+use super::auto_mode::AutoModeArguments;
+use super::hybrid::Hybrid;
+use super::identity_provider::IdentityProviderArguments;
+use super::settings::ControlPlaneSettings;
 use crate::arguments::ids::{SecurityGroupId, SubnetId};
+use crate::resources::common::identity::Audience;
 use crate::resources::common::role::RoleChoice;
 use crate::resources::common::rules::RuleArguments;
 use crate::schema::{
@@ -26,7 +32,7 @@ arguments! {
     pub struct EksCluster {
         /// The cluster's name.
         pub name: ClusterName => replaces().names_cluster(ClusterRelation::Is),
-        /// The Kubernetes version, such as `"1.34"`. One apply can change it by one minor version.
+        /// The Kubernetes version, such as `"1.36"`. One apply can change it by one minor version.
         pub version: Option<KubernetesVersion> => mirrors(field::VERSION),
         /// The ids of the subnets for the control plane's network interfaces. They must be in one VPC and in at least
         /// two availability zones.
@@ -46,12 +52,30 @@ arguments! {
         /// How many days CloudWatch keeps the logs. With 0, it keeps them indefinitely. If omitted, a log group that
         /// the provider creates gets 90 days, and an existing log group is not changed.
         pub log_retention_days: Option<Between<0, 3653>> => mirrors(field::LOG_RETENTION_DAYS),
+        /// The ARN of a KMS key that encrypts new log events. The key's policy must let CloudWatch Logs use it. If it has
+        /// never been set, an existing log group keeps its key.
+        pub log_kms_key_arn: Option<KeyArn> => mirrors(field::LOG_KMS_KEY_ARN),
         /// Encryption of Kubernetes secrets with a KMS key in your account. Once encryption is on, EKS can neither
         /// change the key nor turn encryption off.
         pub encryption: Encryption,
         /// How IAM principals are given access to the cluster: `CONFIG_MAP`, `API_AND_CONFIG_MAP` or `API`. The mode
         /// can change only in that order.
         pub authentication_mode: Option<AuthenticationMode> => mirrors(field::AUTHENTICATION_MODE),
+        /// Whether the identity that creates the cluster becomes its administrator. `false` needs `kubernetes.role_arn`
+        /// in the provider block. EKS reads this only at create.
+        pub creator_admin: bool => default(true),
+        /// An OIDC identity provider whose users can authenticate to the cluster, in addition to IAM principals.
+        pub identity_provider: Option<IdentityProviderArguments>,
+        /// The audiences that the IAM OIDC provider accepts besides `sts.amazonaws.com`, for the `audience` of an
+        /// `eks_irsa_role`.
+        pub oidc_audiences: BTreeSet<Audience>,
+        /// Auto Mode, in which EKS launches nodes as pods need them.
+        pub auto_mode: AutoModeArguments,
+        /// Nodes outside AWS that join the cluster.
+        pub hybrid: Hybrid,
+        /// Whether EKS installs self-managed copies of the VPC CNI, CoreDNS and kube-proxy. Defaults to `true`, and to
+        /// `false` with Auto Mode. EKS reads this only at create.
+        pub bootstrap_addons: Option<bool>,
         /// The kind of address that pods and services get: `ipv4` or `ipv6`.
         pub ip_family: IpFamily => default("ipv4").replaces(),
         /// The IPv4 range of Kubernetes services. It must be a private range with a prefix from /12 to /24.
@@ -68,6 +92,8 @@ arguments! {
         /// The control plane's capacity: `standard`, which is EKS's default, or one of the provisioned tiers `tier-xl`,
         /// `tier-2xl`, `tier-4xl` and `tier-8xl`, which cost more.
         pub control_plane_tier: Option<Tier> => mirrors(field::CONTROL_PLANE_TIER),
+        /// Settings of the API server, the scheduler and the controller manager.
+        pub control_plane_settings: ControlPlaneSettings,
     }
     mapped_to: field::ClusterApi,
     rules: EksCluster::rules
@@ -80,6 +106,9 @@ arguments! {
         pub enabled: Option<bool>,
         /// The ARN of your own symmetric KMS key, in the cluster's region.
         pub kms_key_arn: Option<KeyArn>,
+        /// The ARNs of the roles and users that the policy of a created key names as its administrators. The account's
+        /// IAM policies keep applying to the key.
+        pub administrators: BTreeSet<Principal>,
     }
     rules: Encryption::rules
 }
@@ -135,7 +164,15 @@ outputs! {
         /// The name of the cluster's role.
         pub role_name: String => follows(RoleChoice::identity("role")),
         /// The ARN of the KMS key that encrypts the cluster's secrets. Null if the cluster has none.
-        pub kms_key_arn: Later<Option<String>> => follows(["encryption"]).stable_with("cluster"),
+        pub kms_key_arn: Later<Option<String>> => follows(["encryption.enabled", "encryption.kms_key_arn"]).stable_with("cluster"),
+        /// The ARN of the role of Auto Mode's nodes. Null without Auto Mode.
+        pub auto_mode_node_role_arn: Option<String> => follows(["auto_mode"]),
+        /// The name of that role. Pass it to `node_role_name` of an `eks_karpenter_nodepool` with `auto_mode`.
+        pub auto_mode_node_role_name: Option<String> => follows(["auto_mode"]),
+        /// The ARN of the role of hybrid nodes. Null without `hybrid`.
+        pub hybrid_node_role_arn: Option<String> => follows(["hybrid"]),
+        /// The name of that role, for a hybrid activation of Systems Manager.
+        pub hybrid_node_role_name: Option<String> => follows(["hybrid"]),
     }
 }
 
@@ -165,6 +202,11 @@ impl EksCluster {
                 );
                 problems.refuse("service_cidr", why);
             }
+        }
+        if cluster.ip_family == Some(IpFamily::Ipv6)
+            && cluster.hybrid.as_ref().is_some_and(|it| it.networks().is_some())
+        {
+            problems.refuse("hybrid", "hybrid nodes need an IPv4 cluster; remove it, or remove ip_family");
         }
         if let (Some(access), Some(cidrs)) = (cluster.endpoint_access, &cluster.public_access_cidrs) {
             Self::endpoint_rules(access, cidrs, problems);
@@ -197,21 +239,19 @@ impl EksCluster {
         self.authentication_mode.unwrap_or(AuthenticationMode::ApiAndConfigMap)
     }
 
-    /// An option that has never been set stays as the cluster has it. One that is removed returns to EKS's default.
-    pub fn mapped_with_options(&self, prior: Option<&Self>) -> Mapped<field::ClusterApi> {
-        fn wanted<T>(given: Option<T>, former: Option<T>, default: T) -> Option<T> {
-            given.or(former.map(|_| default))
-        }
-        let (mut mapped, prior) = (self.mapped(), prior.unwrap_or(self));
-        if let Some(policy) = wanted(self.upgrade_policy, prior.upgrade_policy, UpgradePolicy::Extended) {
-            mapped.add(field::UPGRADE_POLICY, field::SUPPORT_TYPE, policy.to_string());
-        }
-        if let Some(is_on) = wanted(self.zonal_shift, prior.zonal_shift, false) {
-            mapped.add(field::ZONAL_SHIFT, field::SHIFTS_ZONES, is_on);
-        }
-        if let Some(tier) = wanted(self.control_plane_tier, prior.control_plane_tier, Tier::Standard) {
-            mapped.add(field::CONTROL_PLANE_TIER, field::TIER, tier.to_string());
-        }
+    /// The tier comes before the settings, some of which need it.
+    pub fn mapped_with_options(&self, applied: Option<&Self>) -> Mapped<field::ClusterApi> {
+        let mut mapped = self.mapped();
+        let policy =
+            setting(self.upgrade_policy, applied.and_then(|it| it.upgrade_policy), UpgradePolicy::Extended);
+        mapped.add_setting(field::UPGRADE_POLICY, field::SUPPORT_TYPE, policy.map(|it| it.to_string()));
+        let shifts = setting(self.zonal_shift, applied.and_then(|it| it.zonal_shift), false);
+        mapped.add_setting(field::ZONAL_SHIFT, field::SHIFTS_ZONES, shifts);
+        let tier =
+            setting(self.control_plane_tier, applied.and_then(|it| it.control_plane_tier), Tier::Standard);
+        mapped.add_setting(field::CONTROL_PLANE_TIER, field::TIER, tier.map(|it| it.to_string()));
+        let applied = applied.map(|it| it.control_plane_settings.values()).unwrap_or_default();
+        self.control_plane_settings.values().add_to(&mut mapped, applied);
         mapped
     }
 
@@ -225,6 +265,8 @@ impl EksCluster {
             log_types: self.log_types.clone(),
             authentication_mode: self.mode(),
             kms_key_arn: self.encryption.kms_key_arn.as_ref().map(ToString::to_string),
+            auto_mode: None,
+            remote_networks: None,
         }
     }
 }
@@ -233,6 +275,14 @@ impl Encryption {
     fn rules(encryption: &Draft<Self>, problems: &mut Problems) {
         if let (Some(Some(false)), Some(Some(_))) = (encryption.enabled, &encryption.kms_key_arn) {
             problems.refuse("kms_key_arn", "conflicts with enabled = false; keep one of them");
+        }
+        let has_no_own_key = matches!(encryption.enabled, Some(None | Some(false)))
+            || matches!(encryption.kms_key_arn, Some(Some(_)));
+        if has_no_own_key && encryption.administrators.as_ref().is_some_and(|all| !all.is_empty()) {
+            problems.refuse(
+                "administrators",
+                "is for a key that the provider creates; set enabled = true, without kms_key_arn",
+            );
         }
     }
 

@@ -1,21 +1,27 @@
 //! `eks_cluster`: a control plane with its role, key, log group and IAM OIDC provider.
 
 mod arguments;
+mod auto_mode;
 mod blueprint;
+mod feature_review;
+mod hybrid;
+mod identity_provider;
 mod import;
 mod review;
+mod settings;
 
 use std::time::Duration;
 
 pub use arguments::EksCluster;
 use arguments::Outputs;
 use async_trait::async_trait;
-use blueprint::CLUSTER;
-use eks_engine::{AssignedId, Graph, Remote, Result};
+use blueprint::{CLUSTER, DELETED_WITH_CLUSTER};
+use eks_engine::{AssignedId, Graph, Remote, Result, setting};
 use eks_parts::clients::Aws;
 use eks_parts::cluster::control_plane::ControlPlane;
+use eks_parts::cluster::live::Configuration;
 use eks_parts::cluster::oidc_provider::{self, OidcProvider, OidcProviderAt};
-use eks_parts::cluster::terms::AuthenticationMode;
+use eks_parts::cluster::terms::{AuthenticationMode, strings};
 use eks_parts::security_group::cluster_rules::ClusterRules;
 use eks_parts::security_group::rule::Direction;
 use eks_parts::security_group::rules::WantedRules;
@@ -42,21 +48,30 @@ impl ResourceType for EksCluster {
         let oidc_arn = AssignedId::new(live.as_ref().and_then(|live| oidc_provider::arn_for(aws, live)));
 
         let mut graph = Graph::default();
-        let role = self.place_role(&mut graph, context)?;
+        let (roles, applied) = (self.place_roles(&mut graph, context)?, context.applied_arguments::<Self>());
         let (key, own_key) = self.place_key(&mut graph, context).unzip();
         let log_group = self.place_log_group(&mut graph, context);
+        let former_networks = applied.as_ref().and_then(|applied| applied.hybrid.networks());
+        let configuration = Configuration {
+            auto_mode: self.auto_mode.wanted(roles.auto_mode.as_ref()),
+            remote_networks: setting(self.hybrid.networks(), former_networks, Default::default()),
+            ..self.configuration()
+        };
         let control_plane = ControlPlane {
             at,
-            configuration: self.configuration(),
-            mapped: self.mapped_with_options(context.prior_arguments::<Self>().as_ref()),
+            configuration,
+            mapped: self.mapped_with_options(applied.as_ref()),
             own_key,
-            role_arn: role.arn.clone(),
+            role_arn: roles.cluster.arn.clone(),
             ip_family: self.ip_family,
             service_cidr: self.service_cidr,
+            installs_addons: self.bootstrap_addons.unwrap_or(!self.auto_mode.is_on()),
+            admits_creator: self.creator_admin,
             tags: context.tags.mirrored(),
         };
-        let cluster =
-            graph.add(CLUSTER, control_plane).after(role.part).after(key).after(log_group).mirrors("");
+        let earlier =
+            [roles.cluster.part, roles.auto_mode.as_ref().and_then(|role| role.part), key, log_group];
+        let cluster = graph.add(CLUSTER, control_plane).after(earlier.into_iter().flatten()).mirrors("");
         let cluster = cluster.assigns(&oidc_arn, {
             let aws = aws.clone();
             move |live| oidc_provider::arn_for(&aws, live)
@@ -64,21 +79,31 @@ impl ResourceType for EksCluster {
         let (cluster, seen) = (cluster.id(), cluster.seen());
         graph.add("leftovers", Leftovers::of_cluster(aws, &self.name));
         graph.raise(cluster, 1);
-        if !self.ingress.is_empty() {
-            let rules = rules::expand(Direction::Ingress, &self.ingress);
+        let mut rules =
+            if self.endpoint_access.is_private() { self.hybrid.ingress() } else { Default::default() };
+        rules.extend(rules::expand(Direction::Ingress, &self.ingress));
+        if !self.ingress.is_empty() || !rules.is_empty() {
             let wanted = WantedRules { rules, ..WantedRules::default() };
             graph.add("ingress", ClusterRules { cluster: self.at(context), wanted }).after([cluster]);
         }
 
         let at = OidcProviderAt { aws: aws.clone(), arn: oidc_arn };
-        graph.add("oidc_provider", OidcProvider { at, tags: context.tags.clone() }).after([cluster]);
+        let oidc_provider = OidcProvider {
+            at,
+            audiences: strings(&self.oidc_audiences),
+            former_audiences: strings(applied.iter().flat_map(|applied| &applied.oidc_audiences)),
+            tags: context.tags.clone(),
+        };
+        graph.add("oidc_provider", oidc_provider).after([cluster]);
+        self.place_access(&mut graph, context, &roles, cluster);
+        self.place_group_tags(&mut graph, context, cluster);
         if let Some(administrator) =
             aws.cluster_role().filter(|_| self.mode() != AuthenticationMode::ConfigMap)
         {
             let entry = access::admin_entry(aws, &self.name, administrator);
             graph.add("provider_access", entry).after([cluster]);
         }
-        Ok(Blueprint::new(self.name.to_string(), graph, (), self.outputs(context, role, seen)))
+        Ok(Blueprint::new(self.name.to_string(), graph, (), self.outputs(context, roles, seen)))
     }
 
     async fn review(&self, context: &Context, _: &(), review: &mut Review) -> Result<()> {
@@ -107,6 +132,7 @@ impl ResourceType for EksCluster {
             key_arn: self.key_at(context).arn.get(),
             key_owner: context.owner(),
             vpc_id: context.prior::<Outputs>().vpc_id,
+            deleted_with_it: if context.is_destroy { DELETED_WITH_CLUSTER } else { &[] },
             ..DestroyOptions::default()
         }
     }

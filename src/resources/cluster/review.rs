@@ -34,6 +34,7 @@ pub async fn review(cluster: &EksCluster, context: &Context, review: &mut Review
     check_support(cluster, context, live, review).await?;
     check_network(cluster, context, live, review).await?;
     check_mode(cluster, context, live.map(|live| live.configuration.authentication_mode)).await?;
+    cluster.review_features(context, live, review).await?;
     if let Some((path, warning)) =
         cut_off(&wanted, live.map(|live| &live.configuration), context.aws.has_cluster_proxy())
     {
@@ -280,7 +281,7 @@ fn cut_off(
             if has_proxy { "" } else { " From elsewhere, set kubernetes.proxy_url to a proxy that is." };
         let warning =
             format!("a private endpoint will cut off {caller} unless it is connected to the VPC.{remedy}");
-        return (had.is_public() && (live.is_some() || !has_proxy)).then_some(("endpoint_access", warning));
+        return (had.is_public() && live.is_some()).then_some(("endpoint_access", warning));
     }
     let nodes = if access.is_private() { "" } else { ", and the public addresses of the nodes too" };
     let admitted = live.filter(|_| had.is_public()).map(|live| &live.public_access_cidrs);

@@ -12,9 +12,9 @@ use eks_policy::{Document, ServiceAccount, trust};
 
 use super::role::PlacedRole;
 use crate::lifecycle::{Context, Review};
-use crate::schema::choice;
+use crate::schema::{choice, text};
 
-/// The suffix of an association's name in `parts`, if it was imported with its session tags disabled.
+/// The suffix of an association's name in `parts`, if its session tags are disabled.
 const UNTAGGED: &str = " (no session tags)";
 
 choice! {
@@ -22,6 +22,13 @@ choice! {
         Irsa = "irsa",
         PodIdentity = "pod_identity",
     }
+}
+
+text! {
+    pub struct Audience = |text| match text.is_empty() || text.len() > 255 || text.contains(|it: char| !it.is_ascii_graphic()) {
+        true => Err(format!("{text:?} is not an audience, which has 1 to 255 printable ASCII characters and no space")),
+        false => Ok(()),
+    };
 }
 
 impl WorkloadIdentity {
@@ -34,16 +41,7 @@ impl WorkloadIdentity {
     ) -> Result<Document> {
         Ok(match self {
             Self::Irsa => trust::irsa(&[context.aws.oidc_provider_arn(cluster)?], accounts),
-            Self::PodIdentity => {
-                let is_tagged = |account: &ServiceAccount| {
-                    !is_untagged(context, &association_at(context, cluster, account))
-                };
-                let tagged: Vec<_> = accounts.iter().filter(|account| is_tagged(account)).cloned().collect();
-                match tagged.len() == accounts.len() {
-                    true => trust::pod_identity(&cluster.arn, accounts),
-                    false => trust::pod_identity_with_untagged(&cluster.arn.to_string(), &tagged),
-                }
-            }
+            Self::PodIdentity => PodOptions::default().trust(context, cluster, accounts),
         })
     }
 
@@ -53,28 +51,11 @@ impl WorkloadIdentity {
         graph: &mut Graph,
         context: &Context,
         name: &str,
-        (cluster, account): (&Cluster, &ServiceAccount),
+        account: (&Cluster, &ServiceAccount),
         role: &PlacedRole,
     ) -> Option<PartId> {
-        (self == Self::PodIdentity).then(|| {
-            let at = association_at(context, cluster, account);
-            let is_untagged = is_untagged(context, &at);
-            let name = format!("{name}{}", if is_untagged { UNTAGGED } else { "" });
-            let needs_session_tags = role.part.is_some() && !is_untagged;
-            graph
-                .add(
-                    name,
-                    Association {
-                        at,
-                        role_arn: role.arn.clone(),
-                        needs_session_tags,
-                        tags: context.tags.clone(),
-                    },
-                )
-                .after(role.part)
-                .binding()
-                .id()
-        })
+        (self == Self::PodIdentity)
+            .then(|| PodOptions::default().associate(graph, context, name, account, role))
     }
 
     /// What the pods of `account` must be checked for. `is_annotated` says whether the release annotates the account.
@@ -98,9 +79,9 @@ impl WorkloadIdentity {
 
     /// Warns if pods could get no credentials by Pod Identity.
     pub async fn review_agent(self, context: &Context, cluster: &Cluster, review: &mut Review) -> Result<()> {
-        if self == Self::PodIdentity && lacks_agent(&context.aws, cluster).await? {
+        if self == Self::PodIdentity && !cluster.has_auto_mode && lacks_agent(&context.aws, cluster).await? {
             let warning = format!(
-                "cluster {:?} has no Pod Identity agent, so only pods on Auto Mode nodes get credentials. Add the \
+                "cluster {:?} has no Pod Identity agent, so its pods get no credentials. Add the \
                  addon {AGENT}, or use \"irsa\".",
                 cluster.name
             );
@@ -112,7 +93,7 @@ impl WorkloadIdentity {
     /// Warns if the cluster lacks what this kind of identity needs.
     pub async fn review(self, context: &Context, cluster: &Cluster, review: &mut Review) -> Result<()> {
         if self == Self::Irsa
-            && let Some(obstacle) = oidc_provider::obstacle(&context.aws, cluster).await?
+            && let Some(obstacle) = oidc_provider::obstacle(&context.aws, cluster, trust::AUDIENCE).await?
         {
             review.warn("cluster_name", obstacle);
         }
@@ -120,7 +101,54 @@ impl WorkloadIdentity {
     }
 }
 
-fn association_at(context: &Context, cluster: &Cluster, account: &ServiceAccount) -> AssociationAt {
+/// What an association has besides its role. With `None`, it keeps what it has.
+#[derive(Default)]
+pub struct PodOptions {
+    pub target_role_arn: Option<Option<String>>,
+    pub disables_tags: Option<bool>,
+}
+
+impl PodOptions {
+    fn is_untagged(&self, context: &Context, at: &AssociationAt) -> bool {
+        self.disables_tags.unwrap_or_else(|| was_untagged(context, at))
+    }
+
+    pub fn trust(&self, context: &Context, cluster: &Cluster, accounts: &[ServiceAccount]) -> Document {
+        let is_tagged = |account: &&ServiceAccount| {
+            !self.is_untagged(context, &association_at(context, cluster, account))
+        };
+        let tagged: Vec<_> = accounts.iter().filter(is_tagged).cloned().collect();
+        match tagged.len() == accounts.len() {
+            true => trust::pod_identity(&cluster.arn, accounts),
+            false => trust::pod_identity_with_untagged(&cluster.arn, &tagged),
+        }
+    }
+
+    pub fn associate(
+        &self,
+        graph: &mut Graph,
+        context: &Context,
+        name: &str,
+        (cluster, account): (&Cluster, &ServiceAccount),
+        role: &PlacedRole,
+    ) -> PartId {
+        let at = association_at(context, cluster, account);
+        let is_untagged = self.is_untagged(context, &at);
+        // The trust policy of a role that the provider has created checks the session's tags.
+        let needs_tags = role.part.is_some() && !is_untagged;
+        let association = Association {
+            at,
+            role_arn: role.arn.clone(),
+            tags_sessions: self.disables_tags.map(|disables| !disables).or(needs_tags.then_some(true)),
+            target_role_arn: self.target_role_arn.clone(),
+            tags: context.tags.clone(),
+        };
+        let name = format!("{name}{}", if is_untagged { UNTAGGED } else { "" });
+        graph.add(name, association).after(role.part).binding().id()
+    }
+}
+
+pub fn association_at(context: &Context, cluster: &Cluster, account: &ServiceAccount) -> AssociationAt {
     AssociationAt {
         aws: context.aws.clone(),
         cluster: cluster.name.clone(),
@@ -128,7 +156,7 @@ fn association_at(context: &Context, cluster: &Cluster, account: &ServiceAccount
     }
 }
 
-fn is_untagged(context: &Context, at: &AssociationAt) -> bool {
+fn was_untagged(context: &Context, at: &AssociationAt) -> bool {
     context
         .prior_parts()
         .iter()

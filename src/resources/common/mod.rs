@@ -7,6 +7,7 @@ pub mod naming;
 pub mod node;
 pub mod node_group;
 pub mod node_role;
+pub mod omissions;
 pub mod planned_karpenter;
 pub mod predecessors;
 pub mod role;

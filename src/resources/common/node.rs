@@ -96,6 +96,11 @@ choice! {
 }
 
 impl Disk {
+    pub fn is_default(&self) -> bool {
+        let is_plain = self.r#type == VolumeType::Gp3 && self.encrypted && self.kms_key_id.is_none();
+        is_plain && self.size_gib.is_none() && self.iops.is_none() && self.throughput.is_none()
+    }
+
     fn rules(disk: &Draft<Self>, problems: &mut Problems) {
         match (disk.r#type, disk.iops) {
             (Some(VolumeType::Gp2), Some(Some(_))) => {

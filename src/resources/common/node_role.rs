@@ -1,5 +1,7 @@
 //! A node's role, and its access to the cluster.
 
+use std::ops::Deref;
+
 use eks_engine::{Error, Graph, PartId, Result};
 use eks_parts::access::AwsAuth;
 pub use eks_parts::access::NodeKind;
@@ -14,10 +16,40 @@ use eks_policy::{Account, RoleArn, Statement, trust};
 use super::naming::Naming;
 use super::role::{PlacedRole, PriorRole, RoleChoice, RoleNeeds};
 use crate::lifecycle::Context;
+use crate::schema::{Draft, Flat, Problems, arguments};
 
 const POLICIES: [&str; 2] = ["AmazonEKSWorkerNodePolicy", "AmazonEC2ContainerRegistryReadOnly"];
 /// AWS has no managed policy for the CNI on IPv6.
-const IPV4_CNI_POLICY: &str = "AmazonEKS_CNI_Policy";
+pub const IPV4_CNI_POLICY: &str = "AmazonEKS_CNI_Policy";
+
+arguments! {
+    pub struct NodeRoleChoice {
+        pub choice: Flat<RoleChoice>,
+        /// Whether the role gets the permissions of the VPC CNI. Set it to `false` if the `vpc-cni` add-on has a role of
+        /// its own, or if the cluster uses another CNI.
+        pub cni_policy: bool => default(true),
+    }
+    rules: NodeRoleChoice::rules
+}
+
+impl NodeRoleChoice {
+    fn rules(role: &Draft<Self>, problems: &mut Problems) {
+        if role.choice.as_ref().is_some_and(|choice| choice.arn.is_some()) && role.cni_policy == Some(false) {
+            problems.refuse(
+                "cni_policy",
+                "a role that you bring is not changed; remove cni_policy, or remove arn",
+            );
+        }
+    }
+}
+
+impl Deref for NodeRoleChoice {
+    type Target = RoleChoice;
+
+    fn deref(&self) -> &RoleChoice {
+        &self.choice
+    }
+}
 
 pub struct NodeRole<'a> {
     /// The attribute that contains the role's arguments. The parts are named after it.
@@ -26,6 +58,8 @@ pub struct NodeRole<'a> {
     pub naming: &'a Naming,
     /// The word in a generated name that says what the role is for.
     pub label: &'a str,
+    /// Which nodes these are, for the role's description.
+    pub nodes: String,
     pub kind: NodeKind,
     /// The ARNs of managed policies to attach besides those of every node.
     pub extra_policies: Vec<String>,
@@ -37,23 +71,27 @@ pub fn place(
     graph: &mut Graph,
     context: &Context,
     cluster: &Cluster,
-    choice: &RoleChoice,
+    choice: &NodeRoleChoice,
     node: NodeRole,
 ) -> Result<(PlacedRole, PartId)> {
     let account = context.aws.account();
-    let policies = POLICIES.into_iter().chain((!cluster.is_ipv6).then_some(IPV4_CNI_POLICY));
+    let policies =
+        POLICIES.into_iter().chain((choice.cni_policy && !cluster.is_ipv6).then_some(IPV4_CNI_POLICY));
     let needs = RoleNeeds {
         attribute: node.attribute,
         prior: node.prior,
         naming: node.naming,
         label: node.label,
+        purpose: format!("{} in EKS cluster {}", node.nodes, cluster.name),
         trust: trust::service(account.partition.service_principal("ec2")),
-        statements: if cluster.is_ipv6 { ipv6_cni(account)? } else { Vec::new() },
+        statements: if choice.cni_policy && cluster.is_ipv6 { ipv6_cni(account)? } else { Vec::new() },
         attached: policies
             .map(|name| account.partition.managed_policy(name))
             .chain(node.extra_policies)
             .collect(),
-        detached: Vec::new(),
+        detached: Vec::from_iter(
+            (!choice.cni_policy).then(|| account.partition.managed_policy(IPV4_CNI_POLICY)),
+        ),
     };
     let role = choice.place(graph, context, needs)?;
     let (at, kind) = (EntryAt::new(&context.aws, &cluster.name, (&role.arn).into()), node.kind);
@@ -89,7 +127,18 @@ pub async fn review(context: &Context, cluster: &Cluster, role: &RoleArn, kind: 
     }
 }
 
-fn ipv6_cni(account: &Account) -> Result<Vec<Statement>> {
+/// On IPv6, the CNI's permissions are in the role's own policy.
+pub fn has_cni_policy<'a>(
+    cluster: &Cluster,
+    role: &RoleArn,
+    attached: impl IntoIterator<Item = &'a String>,
+) -> bool {
+    let ending =
+        if cluster.is_ipv6 { format!("{}-permissions", role.name()) } else { IPV4_CNI_POLICY.to_owned() };
+    attached.into_iter().any(|policy| policy.ends_with(&ending))
+}
+
+pub fn ipv6_cni(account: &Account) -> Result<Vec<Statement>> {
     let arguments = Arguments::default().with_bool("ipv6", true);
     let statements = presets::find("vpc_cni").and_then(|preset| preset.statements(account, &arguments));
     statements.map_err(|why| Error::new(why.to_string()))

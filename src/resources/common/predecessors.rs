@@ -29,6 +29,9 @@ pub const NODE_GROUP: Predecessor =
 pub const ADDON: Predecessor =
     Predecessor { type_name: "aws_eks_addon", origin: |addon| in_its_cluster(addon, "addon_name") };
 
+pub const CAPABILITY: Predecessor =
+    Predecessor { type_name: "aws_eks_capability", origin: |it| in_its_cluster(it, "capability_name") };
+
 pub const HELM_RELEASE: &str = "helm_release";
 
 /// Accepts only a release of the controller's chart, because the next apply would upgrade any other release to that

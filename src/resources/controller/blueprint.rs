@@ -42,9 +42,14 @@ impl CatalogController {
         around.facts.add("log_group_name", &name);
         around.facts.add("log_group_arn", at.reference());
         let retention_days = self.log_retention_days.map(|days| days.0);
-        around
-            .parts
-            .push(graph.add("log_group", LogGroup { at, retention_days, tags: context.tags.clone() }).id());
+        around.parts.push(
+            graph
+                .add(
+                    "log_group",
+                    LogGroup { at, retention_days, kms_key_arn: None, tags: context.tags.clone() },
+                )
+                .id(),
+        );
         Some(name)
     }
 
@@ -133,6 +138,7 @@ impl CatalogController {
             prior: PriorRole::new(context.prior::<Self>().role, arn).with_documents(outputs.policy_documents),
             naming: &release.naming(context),
             label: self.name.as_str(),
+            purpose: format!("{} in EKS cluster {}", self.name.as_str(), self.cluster_name),
             trust: self.release_arguments.workload_identity.trust(context, &release.cluster, &accounts)?,
             statements,
             attached,

@@ -17,7 +17,6 @@ use crate::lifecycle::Context;
 use crate::resources::common::naming::Naming;
 use crate::resources::common::role::{PlacedRole, PriorRole, RoleNeeds};
 
-pub const ROLE_LABEL: &str = "fargate";
 pub const ROLE_POLICY: &str = "AmazonEKSFargatePodExecutionRolePolicy";
 
 pub fn naming(account: &Account, cluster: &str, name: &str) -> Naming {
@@ -38,7 +37,11 @@ impl FargateProfile {
             attribute: "role",
             prior: PriorRole::new(context.prior::<Self>().role, context.prior::<Outputs>().role_arn),
             naming: &naming(account, &self.cluster_name, &self.name),
-            label: ROLE_LABEL,
+            label: &role_label(&self.name),
+            purpose: format!(
+                "the pods of Fargate profile {} in EKS cluster {}",
+                self.name, self.cluster_name
+            ),
             trust: Document::new([trust]),
             statements: Vec::new(),
             attached: vec![account.partition.managed_policy(ROLE_POLICY)],
@@ -87,4 +90,8 @@ impl FargateProfile {
     pub fn swapped_name_prefix(&self) -> String {
         format!("{}-", &self.name[..self.name.len().min(NAME_LENGTH - Naming::SUFFIX - 1)])
     }
+}
+
+pub fn role_label(profile: &str) -> String {
+    format!("fargate-{profile}")
 }

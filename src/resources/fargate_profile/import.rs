@@ -6,7 +6,7 @@ use eks_parts::cluster::fargate::{self, NAME_TAG};
 use eks_parts::cluster::terms::strings;
 
 use super::arguments::{FargateProfile, Selector};
-use super::blueprint::{ROLE_LABEL, ROLE_POLICY, naming};
+use super::blueprint::{ROLE_POLICY, naming, role_label};
 use crate::lifecycle::{ImportId, Imported};
 use crate::resources::common::role;
 use crate::schema::Stored;
@@ -37,8 +37,8 @@ pub async fn discover(aws: &Aws, id: &ImportId) -> Result<Imported<FargateProfil
                 aws,
                 role_arn,
                 &at.claim(&live),
-                (&naming, ROLE_LABEL),
-                ROLE_POLICY,
+                (&naming, &role_label(name)),
+                &[ROLE_POLICY],
             )
             .await?,
         });

@@ -9,7 +9,7 @@ use eks_parts::workload::release;
 use crate::resources::common::chart::{
     ChartName, Installed, Namespace, ReleaseArguments, ReleaseName, ServiceAccountName, VersionRange,
 };
-use crate::resources::common::role::{Presets, RoleChoice};
+use crate::resources::common::role::RoleWithPresets;
 use crate::schema::{Draft, Flat, Problems, arguments, outputs};
 
 arguments! {
@@ -24,7 +24,7 @@ arguments! {
         pub chart: Chart => required(),
         pub release_arguments: Flat<ReleaseArguments>,
         /// IAM roles, by the name of a service account that the chart creates in the release's namespace.
-        pub roles: BTreeMap<ServiceAccountName, AccountRole>,
+        pub roles: BTreeMap<ServiceAccountName, RoleWithPresets>,
     }
     rules: HelmRelease::rules
 }
@@ -45,15 +45,6 @@ arguments! {
         /// Whether to skip the CRDs in the chart's `crds/` directory.
         pub skip_crds: bool,
     }
-}
-
-arguments! {
-    pub struct AccountRole {
-        pub choice: Flat<RoleChoice>,
-        /// Ready-made permissions for well-known controllers, by preset name, such as `{ ebs_csi = {} }`.
-        pub presets: Presets,
-    }
-    rules: AccountRole::rules
 }
 
 outputs! {
@@ -85,15 +76,6 @@ impl HelmRelease {
             name: self.chart.name.to_string(),
             version: self.chart.version.as_ref().map(ToString::to_string),
             credentials: self.release_arguments.login(&self.chart.username),
-        }
-    }
-}
-
-impl AccountRole {
-    fn rules(role: &Draft<Self>, problems: &mut Problems) {
-        let is_brought = role.choice.as_ref().is_some_and(|choice| choice.arn.is_some());
-        if is_brought && role.presets.as_ref().is_some_and(|presets| !presets.is_empty()) {
-            problems.refuse("presets", "a role that you bring is not changed; remove presets, or remove arn");
         }
     }
 }

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 pub use arguments::HelmRelease;
-use arguments::{AccountRole, Chart, Outputs};
+use arguments::{Chart, Outputs};
 use async_trait::async_trait;
 use eks_engine::{Error, Graph, Result};
 use eks_parts::clients::Aws;
@@ -17,7 +17,7 @@ use eks_policy::ServiceAccount;
 use crate::lifecycle::{Blueprint, Context, ImportId, Imported, Origin, Predecessor, ResourceType, Review};
 use crate::resources::common::chart::{AnyRelease, FoundRelease, Installed, role_arns};
 use crate::resources::common::predecessors;
-use crate::resources::common::role::{PlacedRole, PriorRole, RoleNeeds};
+use crate::resources::common::role::{PlacedRole, PriorRole, RoleNeeds, RoleWithPresets};
 use crate::schema::Stored;
 
 #[async_trait]
@@ -82,7 +82,7 @@ impl ResourceType for HelmRelease {
         let mut roles = BTreeMap::new();
         for (account, _, arn) in &found.bindings {
             let choice = found.role(arn.clone(), account, &[]).await?;
-            roles.insert(account.to_owned(), Stored::<AccountRole> { choice, ..Default::default() });
+            roles.insert(account.to_owned(), Stored::<RoleWithPresets> { choice, ..Default::default() });
         }
         let arguments = Stored::<Self> {
             cluster_name: Some(cluster.to_string()),
@@ -122,6 +122,7 @@ impl HelmRelease {
                 ),
                 naming: &naming,
                 label: name,
+                purpose: format!("the service account {account} in EKS cluster {}", release.cluster.name),
                 trust: identity.trust(context, &release.cluster, std::slice::from_ref(&account))?,
                 statements: role.presets.statements(aws_account, &format!("{attribute}.presets"))?,
                 attached: role.presets.managed_policies(aws_account),

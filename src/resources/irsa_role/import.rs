@@ -8,6 +8,7 @@ use eks_parts::cluster::terms::strings as to_strings;
 use eks_parts::iam::role::RoleAt;
 use eks_parts::iam::{pod_identity, policy};
 use eks_policy::RoleArn;
+use eks_policy::trust::AUDIENCE;
 use serde_json::Value as Json;
 
 use super::arguments::IrsaRole;
@@ -50,6 +51,9 @@ pub async fn discover(aws: &Aws, id: &ImportId) -> Result<Imported<IrsaRole>> {
     };
     trust.service_accounts.extend(associations.iter().map(|(at, _)| at.service_account.to_string()));
 
+    let targets = BTreeSet::from_iter(associations.iter().map(|(_, live)| live.target_role_arn.clone()));
+    let is_untagged = !associations.is_empty() && associations.iter().all(|(_, live)| !live.tags_sessions);
+
     let policy_arns = policy::not_created_with(aws, &live.attached, &at.claim(&live)).await?;
     let imported = Imported::new(Stored::<IrsaRole> {
         cluster_name,
@@ -63,9 +67,16 @@ pub async fn discover(aws: &Aws, id: &ImportId) -> Result<Imported<IrsaRole>> {
         service_accounts: Some(Vec::from_iter(trust.service_accounts)),
         oidc_provider_arns: Some(Vec::from_iter(providers)),
         workload_identity: trust.is_pod_identity.then(|| WorkloadIdentity::PodIdentity.to_string()),
+        audience: sole(trust.audiences).filter(|audience| audience != AUDIENCE),
+        target_role_arn: sole(targets).flatten(),
+        disable_session_tags: is_untagged.then_some(true),
         ..Default::default()
     });
     Ok(Imported { parts: untagged_parts(associations.iter().map(|(at, live)| (at, live))), ..imported })
+}
+
+fn sole<T: Ord>(mut all: BTreeSet<T>) -> Option<T> {
+    all.pop_first().filter(|_| all.is_empty())
 }
 
 /// The principals that a trust policy allows.
@@ -73,6 +84,7 @@ pub async fn discover(aws: &Aws, id: &ImportId) -> Result<Imported<IrsaRole>> {
 struct Trust {
     providers: BTreeSet<String>,
     service_accounts: BTreeSet<String>,
+    audiences: BTreeSet<String>,
     is_pod_identity: bool,
     pod_identity_cluster: Option<String>,
 }
@@ -104,6 +116,7 @@ impl Trust {
         };
         let subjects = values(":sub").filter_map(|subject| subject.strip_prefix("system:serviceaccount:"));
         self.service_accounts.extend(subjects.map(str::to_owned));
+        self.audiences.extend(values(":aud").map(str::to_owned));
         for namespace in values("/kubernetes-namespace") {
             self.service_accounts
                 .extend(values("/kubernetes-service-account").map(|name| format!("{namespace}:{name}")));

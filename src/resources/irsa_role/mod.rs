@@ -9,13 +9,15 @@ use std::time::Duration;
 pub use arguments::IrsaRole;
 use arguments::Outputs;
 use async_trait::async_trait;
-use eks_engine::{Graph, Result};
+use eks_engine::{Error, Graph, Result};
 use eks_parts::clients::Aws;
+use eks_parts::iam::oidc_provider;
 use eks_plugin::{Value, ValueExt};
 use eks_policy::RoleArn;
 use eks_policy::limits::{POLICIES_PER_ROLE, TRUST_POLICY_SIZE};
 
 use crate::lifecycle::{Blueprint, Context, ImportId, Imported, Predecessor, ResourceType, Review};
+use crate::resources::common::identity::WorkloadIdentity;
 use crate::resources::common::predecessors;
 
 /// What counts against IAM's quotas.
@@ -50,7 +52,7 @@ impl ResourceType for IrsaRole {
             .map_or_else(|| role.arn.to_string(), |cluster| format!("{}/{}", cluster.name, role.arn.name()));
         let design = QuotaUsage { trust_size: trust.size(), own_policies: role.policy_arns.len() };
         Ok(Blueprint::new(id, graph, design, move || Outputs {
-            name: role.arn.name().to_owned(),
+            name: role.part.map(|_| role.arn.name().to_owned()),
             arn: role.arn.to_string(),
             trust_policy_json: is_trust_known.then(|| trust.to_json()).into(),
             policy_documents: role.documents.clone(),
@@ -59,11 +61,27 @@ impl ResourceType for IrsaRole {
 
     async fn review(&self, context: &Context, design: &QuotaUsage, review: &mut Review) -> Result<()> {
         let cluster = self.cluster(context).await?;
-        if let Some(cluster) = &cluster {
-            self.workload_identity.review(context, cluster, review).await?;
+        if let Some(cluster) = cluster.filter(|_| self.workload_identity == WorkloadIdentity::Irsa)
+            && let Some(obstacle) = oidc_provider::obstacle(&context.aws, &cluster, self.audience()).await?
+        {
+            review.warn("cluster_name", obstacle);
         }
         if !context.changing {
             return Ok(());
+        }
+        let imported = context.prior_arguments::<Self>().filter(|_| context.is_imported());
+        if let Some(target) =
+            imported.and_then(|it| it.target_role_arn).filter(|_| self.target_role_arn.is_none())
+        {
+            let error = Error::new(format!("the pods of the imported role assume {target}"));
+            return Err(error
+                .advise("Set it to that ARN. You can remove it after the first apply.")
+                .at("target_role_arn"));
+        }
+        if let Some(arn) = self.brought().filter(|arn| arn.account() != context.aws.account().id) {
+            let error =
+                Error::new(format!("{arn} is in another account than the cluster, which EKS refuses"));
+            return Err(error.advise("Set it as target_role_arn, and remove arn.").at("arn"));
         }
         if design.trust_size > TRUST_POLICY_SIZE {
             let warning = format!(
@@ -96,7 +114,18 @@ impl ResourceType for IrsaRole {
     }
 
     fn generates_name(&self) -> bool {
-        self.role.name.is_none()
+        self.role.name.is_none() && self.arn.is_none()
+    }
+
+    /// Setting or removing `arn` switches between a created role and the user's.
+    fn renewed(old: &Value, _: &Value, config: &Value) -> Vec<&'static str> {
+        let was_brought = old.at("name").is_null() && !old.at("arn").is_null();
+        match (was_brought, config.at("arn")) {
+            (false, Value::Null) => Vec::new(),
+            (true, Value::Null) => vec!["id", "arn"],
+            (true, arn) if arn == old.at("arn") => Vec::new(),
+            _ => vec!["id", "name"],
+        }
     }
 
     /// A new prefix replaces the role only if the name does not already start with it, as it may after an import. An

@@ -15,6 +15,7 @@ use crate::resources::common::chart::catalog::KARPENTER;
 use crate::resources::common::chart::{
     ChartName, ChartVersion, Install, Installation, Installed, Namespace, ReleaseName, check_login,
 };
+use crate::resources::common::node_role::NodeRoleChoice;
 use crate::resources::common::role::RoleChoice;
 use crate::schema::{Draft, Flat, Later, Problems, Secret, arguments, check_name, outputs, text};
 
@@ -44,7 +45,7 @@ arguments! {
         pub controller_role: RoleChoice,
         /// The IAM role of the nodes that Karpenter launches. The provider gives it access to the cluster, even if it
         /// is your own role. For Session Manager, add `AmazonSSMManagedInstanceCore` to its `policy_arns`.
-        pub node_role: RoleChoice,
+        pub node_role: NodeRoleChoice,
         /// Whether pools may also launch Windows nodes. If true, the node role gets the access that Windows nodes need,
         /// and the cluster's Windows support is turned on.
         pub windows_nodes: bool,
@@ -128,8 +129,8 @@ impl KarpenterInstall {
             problems
                 .refuse("chart.version", format!("Karpenter {version} is too old; use {OLDEST} or later"));
         }
-        let names = [&install.controller_role, &install.node_role]
-            .map(|role| Some(role.as_ref()?.own.name.as_ref()?.to_ascii_lowercase()));
+        let names = [install.controller_role.as_ref(), install.node_role.as_ref().map(|role| &*role.choice)]
+            .map(|role| Some(role?.own.name.as_ref()?.to_ascii_lowercase()));
         if names[0].is_some() && names[0] == names[1] {
             problems.refuse(
                 "node_role.name",

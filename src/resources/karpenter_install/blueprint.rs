@@ -60,12 +60,13 @@ impl KarpenterInstall {
         let keeps_kind =
             context.prior_arguments::<Self>().is_none_or(|it| it.windows_nodes == self.windows_nodes);
         let (arguments, outputs) = (context.prior::<Self>(), context.prior::<Outputs>());
-        let prior = PriorRole::new(arguments.node_role, outputs.node_role_arn.filter(|_| keeps_kind));
+        let prior = PriorRole::new(arguments.node_role.choice, outputs.node_role_arn.filter(|_| keeps_kind));
         let needs = NodeRole {
             attribute: "node_role",
             prior,
             naming: &naming,
             label,
+            nodes: "the nodes that Karpenter launches".to_owned(),
             kind,
             extra_policies: Vec::new(),
         };
@@ -94,6 +95,7 @@ impl KarpenterInstall {
             attribute: "controller_role",
             naming: &naming,
             label: &KARPENTER.role_label,
+            purpose: format!("the Karpenter controller in EKS cluster {}", cluster.name),
             prior: PriorRole::new(arguments.controller_role, outputs.controller_role_arn)
                 .with_documents(outputs.policy_documents),
             trust: self.trust(context, cluster)?,

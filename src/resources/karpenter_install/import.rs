@@ -24,6 +24,7 @@ use crate::lifecycle::{ImportId, Imported};
 use crate::resources::common::chart::catalog::KARPENTER;
 use crate::resources::common::chart::{ImportedInstallation, ReleaseImport};
 use crate::resources::common::naming::Naming;
+use crate::resources::common::node_role::has_cni_policy;
 use crate::resources::common::role;
 use crate::schema::Stored;
 
@@ -168,10 +169,11 @@ impl Import<'_> {
             policy.rsplit('/').next().is_some_and(|name| name != own_policy && !NODE_POLICIES.contains(&name))
         };
         let named = role::import::named(&arn, &self.naming, node_kind(has_windows).1);
-        self.arguments.node_role = match is_ours {
+        self.arguments.node_role.choice = match is_ours {
             true => role::import::with_grants(named, live, live.attached.iter().filter(is_added)),
             false => role::import::brought(&live.arn),
         };
+        self.arguments.node_role.cni_policy = is_ours.then(|| has_cni_policy(&cluster, &arn, &live.attached));
         Ok(())
     }
 

@@ -11,7 +11,7 @@ use super::requirements::{self, CapacityType, Requirement};
 use crate::arguments::ids::{SecurityGroupId, SubnetId};
 use crate::provider::TagKey;
 use crate::resources::common::chart::ValuesYaml;
-use crate::resources::common::node::{Disk, LabelKey, Labels, Metadata, Taint};
+use crate::resources::common::node::{Disk, LabelKey, Labels, Metadata, Taint, VolumeType};
 use crate::schema::{Between, Draft, Later, Problems, arguments, check_name, choice, outputs, parsed, text};
 
 const DISK_GIB: i32 = 100;
@@ -22,8 +22,11 @@ arguments! {
         pub cluster_name: ClusterName => replaces().in_cluster(),
         /// The name of the pool, and of its node class.
         pub name: PoolName => replaces(),
-        /// The name of the nodes' IAM role. Use the `node_role_name` of `eks_karpenter_install`.
+        /// The name of the nodes' IAM role. Use the `node_role_name` of `eks_karpenter_install`, or with `auto_mode` the
+        /// `auto_mode_node_role_name` of `eks_cluster`.
         pub node_role_name: NodeRoleName,
+        /// Whether the pool is one of EKS Auto Mode, which needs no installation of Karpenter.
+        pub auto_mode: bool => replaces(),
         /// How instances may be bought: any of `on-demand`, `spot` and `reserved`. Karpenter chooses the cheapest.
         /// Defaults to `on-demand`.
         pub capacity_types: BTreeSet<CapacityType>,
@@ -77,8 +80,8 @@ arguments! {
 outputs! {
     pub struct Outputs {
         /// If omitted, a new pool gets `AL2023`, or `AL2` if Karpenter does not support `AL2023`, and keeps that
-        /// family.
-        pub ami_family: Later<String> => stable(),
+        /// family. Null with `auto_mode`.
+        pub ami_family: Later<Option<String>> => stable(),
         /// The API version in which the pool is written, such as `karpenter.sh/v1`.
         pub api_version: Later<String> => stable_with("node_pool"),
         /// The tags that the node class gives to instances. They equal `tags_all`, except that a change of the
@@ -91,7 +94,54 @@ outputs! {
 }
 
 impl KarpenterNodepool {
+    fn auto_mode_rules(pool: &Draft<Self>, problems: &mut Problems) {
+        let disk = pool.disk.as_ref();
+        let decided = [
+            ("ami_family", matches!(pool.ami_family, Some(Some(_)))),
+            ("ami_version", pool.ami_version.as_deref().is_some_and(|version| version != "latest")),
+            ("metadata", pool.metadata.as_ref().is_some_and(|metadata| metadata.hop_limit.is_some())),
+            ("disk.type", disk.is_some_and(|disk| disk.r#type != VolumeType::Gp3)),
+            ("disk.encrypted", disk.is_some_and(|disk| !disk.encrypted)),
+        ];
+        for (attribute, _) in decided.into_iter().filter(|(_, is_set)| *is_set) {
+            problems.refuse(attribute, "EKS decides this in Auto Mode; remove it");
+        }
+        let ranges = [
+            ("disk.size_gib", disk.and_then(|it| it.size_gib).map(|it| it.0), 1..=59_000),
+            ("disk.iops", disk.and_then(|it| it.iops).map(|it| it.0), 3000..=16_000),
+            ("disk.throughput", disk.and_then(|it| it.throughput).map(|it| it.0), 125..=1000),
+        ];
+        for (attribute, _, range) in
+            ranges.into_iter().filter(|(_, given, range)| given.is_some_and(|it| !range.contains(&it)))
+        {
+            problems.refuse(
+                attribute,
+                format!("is out of Auto Mode's range; use {} to {}", range.start(), range.end()),
+            );
+        }
+        if let Some(name) =
+            pool.name.as_deref().filter(|name| ["default", "general-purpose", "system"].contains(name))
+        {
+            problems.refuse(
+                "name",
+                format!("EKS keeps {name:?} for a built-in pool or class; choose another name"),
+            );
+        }
+        for requirement in pool.requirements.iter().flatten() {
+            if let Some(label) = requirement.key.strip_prefix("karpenter.k8s.aws/") {
+                let why = format!(
+                    "Auto Mode's nodes have no label {}; write eks.amazonaws.com/{label}",
+                    requirement.key
+                );
+                problems.refuse("requirements", why);
+            }
+        }
+    }
+
     fn rules(pool: &Draft<Self>, problems: &mut Problems) {
+        if pool.auto_mode == Some(true) {
+            Self::auto_mode_rules(pool, problems);
+        }
         if let (Some(Some(family)), Some(version)) = (pool.ami_family, &pool.ami_version)
             && (family.is_windows() || family == AmiFamily::Custom)
             && &**version != "latest"

@@ -15,12 +15,13 @@ use crate::lifecycle::{Context, Phase, Review};
 
 /// The fields that Karpenter hashes to find outdated nodes. Selectors and requirements are not among them: a change
 /// there replaces only the nodes that no longer match, which may be none.
-const HASHED_IN_CLASS: [&str; 12] = [
+const HASHED_IN_CLASS: [&str; 13] = [
     "/amiFamily",
     "/associatePublicIPAddress",
     "/blockDeviceMappings",
     "/context",
     "/detailedMonitoring",
+    "/ephemeralStorage",
     "/instanceProfile",
     "/instanceStorePolicy",
     "/kubelet",

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use eks_engine::{Error, Remote, Result};
 use eks_parts::clients::Aws;
 use eks_parts::cluster::terms::strings;
-use eks_parts::karpenter::api::{Crd, Family, Served};
+use eks_parts::karpenter::api::{AUTO_MODE, Crd, Family, Served};
 use eks_parts::karpenter::object::ObjectAt;
 use eks_parts::karpenter::{schema, surroundings};
 use eks_parts::nodes::launch_template::DEFAULT_HOP_LIMIT;
@@ -15,7 +15,7 @@ use serde_json::Value as Json;
 use super::ami_family::AmiFamily;
 use super::arguments::{Consolidation, KarpenterNodepool, Outputs, Range};
 use super::requirements::{CAPACITY_TYPE, OS};
-use super::specs::{CPU, Deferrable, Dialect, MEMORY, MIB_PER_GIB, device_name};
+use super::specs::{Deferrable, Dialect, MIB_PER_GIB, device_name, size_labels};
 use super::target::Target;
 use crate::lifecycle::{ImportId, Imported};
 use crate::resources::common::node::Disk;
@@ -23,10 +23,19 @@ use crate::schema::{Plain, Stored, decode};
 
 pub async fn discover(aws: &Aws, id: &ImportId) -> Result<Imported<KarpenterNodepool>> {
     let (cluster, name) = id.cluster_and_name()?;
-    let target = Target::of(aws, &cluster).await?;
+    let at = |family, kind| ObjectAt {
+        aws: aws.clone(),
+        cluster: cluster.to_string(),
+        family,
+        kind,
+        name: name.to_owned(),
+        force: false,
+    };
+    let is_auto_mode = aws.cluster(&cluster).await?.has_auto_mode
+        && at(AUTO_MODE, AUTO_MODE.pool).observe().await?.is_some_and(|pool| pool.is_of(&AUTO_MODE));
+    let target = Target::of(aws, &cluster, is_auto_mode).await?;
     let read = async |kind: Crd| {
-        let (aws, cluster, name) = (aws.clone(), cluster.to_string(), name.to_owned());
-        let at = ObjectAt { aws, cluster, family: target.family, kind, name, force: false };
+        let at = at(target.family, kind);
         at.observe().await?.ok_or_else(|| Error::new(format!("{} does not exist", at.title())))
     };
     let pool = read(target.family.pool).await?;
@@ -49,6 +58,7 @@ pub async fn discover(aws: &Aws, id: &ImportId) -> Result<Imported<KarpenterNode
         cluster_name: Some(cluster.to_string()),
         name: Some(name.to_owned()),
         node_role_name: Some(role),
+        auto_mode: Some(is_auto_mode),
         ..Default::default()
     });
     guesses.read_pool(pool, target.dialect);
@@ -114,7 +124,8 @@ impl Guesses {
         };
         let capacity_types = take(CAPACITY_TYPE, "In");
         take(OS, "In");
-        let [cpu, memory] = [(CPU, 1), (MEMORY, MIB_PER_GIB)].map(|(key, scale)| {
+        let [of_cpu, of_memory] = size_labels(self.0.auto_mode == Some(true));
+        let [cpu, memory] = [(of_cpu, 1), (of_memory, MIB_PER_GIB)].map(|(key, scale)| {
             let [min, max] = [("Gt", 1), ("Lt", -1)].map(|(operator, step)| {
                 let bound = take(key, operator)[0].as_str()?.parse::<i64>().ok()?.checked_add(step)? / scale;
                 i32::try_from(bound).ok()
@@ -157,9 +168,10 @@ impl Guesses {
         };
         let device =
             items(&spec["blockDeviceMappings"]).iter().find(|it| it["deviceName"] == device_name(family));
-        let ebs = device.map_or(&Json::Null, |device| &device["ebs"]);
+        let ebs = device.map_or(&spec["ephemeralStorage"], |device| &device["ebs"]);
+        let size = ebs["volumeSize"].as_str().or(ebs["size"].as_str());
         let disk = Stored::<Disk> {
-            size_gib: ebs["volumeSize"].as_str().and_then(|size| size.strip_suffix("Gi")?.parse().ok()),
+            size_gib: size.and_then(|size| size.strip_suffix("Gi")?.parse().ok()),
             r#type: plain(&ebs["volumeType"]),
             iops: plain(&ebs["iops"]),
             throughput: plain(&ebs["throughput"]),

@@ -2,6 +2,7 @@
 
 mod ami_family;
 mod arguments;
+mod auto_mode;
 mod blueprint;
 mod deferred;
 mod import;
@@ -55,12 +56,12 @@ impl ResourceType for KarpenterNodepool {
     type Design = ResolvedPool;
 
     async fn blueprint(&self, context: &Context) -> Result<Blueprint<Self>> {
-        let target = Target::of(&context.aws, &self.cluster_name).await;
+        let target = Target::of(&context.aws, &self.cluster_name, self.auto_mode).await;
         // No review runs while the CRDs are missing, so a mistake would otherwise show only after Karpenter's install.
         if context.phase == Phase::Plan && target.as_ref().is_err_and(|error| error.kind == ErrorKind::NotYet)
         {
             self.review_launch(context, false, &mut Review::default()).await?;
-            if PlannedKarpenter::of(&context.aws, &self.cluster_name).await?.is_some() {
+            if !self.auto_mode && PlannedKarpenter::of(&context.aws, &self.cluster_name).await?.is_some() {
                 return Err(Error::not_yet("Karpenter has yet to be installed").with_code(PLANNED));
             }
         }
@@ -69,11 +70,13 @@ impl ResourceType for KarpenterNodepool {
 
         let (mut graph, (pool_part, class_part)) = (Graph::default(), target.part_names());
         let class = graph.add(class_part, class).id();
-        let pool = graph.add(pool_part, pool).after([class]).seen();
+        let access = self.place_node_access(&mut graph, context).await?;
+        let pool = graph.add(pool_part, pool).after([class]).after(access).seen();
+        let family = (!self.auto_mode).then(|| family.to_string());
 
         let api_version = target.pool.resource.api_version.clone();
         Ok(Blueprint::new(format!("{}/{}", self.cluster_name, self.name), graph, design, move || Outputs {
-            ami_family: pool.get().map(|_| family.to_string()).into(),
+            ami_family: pool.get().map(|_| family.clone()).into(),
             api_version: pool.get().map(|_| api_version.clone()).into(),
             instance_tags: pool.get().map(|_| deferrable.tags.clone()).into(),
             resolved_hop_limit: pool.get().map(|_| deferrable.hop_limit).into(),

@@ -91,7 +91,7 @@ impl KarpenterNodepool {
         let (subnet_ids, of_subnets) = selected(SUBNET_SELECTOR, &placement.subnet_ids, SUBNET, "subnet_ids");
         let (group_ids, of_groups) =
             selected(GROUP_SELECTOR, &placement.security_group_ids, SECURITY_GROUP, "security_group_ids");
-        if of_subnets == "subnet_ids" && self.subnet_ids.is_empty() {
+        if of_subnets == "subnet_ids" && self.subnet_ids.is_empty() && !self.auto_mode {
             let warning = format!(
                 "no subnet has the tag {} = {}, so pool {:?} launches in the cluster's own subnets: {}. To choose \
                  others, set subnet_ids here or discovery.subnet_ids in eks_karpenter_install.",

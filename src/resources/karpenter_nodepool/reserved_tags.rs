@@ -15,3 +15,10 @@ pub fn is_reserved(dialect: Dialect, key: &str) -> bool {
         _ => key.starts_with(CLUSTER_PREFIX),
     }
 }
+
+/// The keys that Auto Mode reserves besides those of Karpenter's v1.
+pub fn is_reserved_by_eks(key: &str) -> bool {
+    key.starts_with("eks:")
+        || ["karpenter.sh/provisioner-name", "karpenter.sh/managed-by", "eks.amazonaws.com/nodeclass"]
+            .contains(&key)
+}

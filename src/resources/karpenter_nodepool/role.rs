@@ -16,7 +16,7 @@ impl KarpenterNodepool {
     /// `is_installed` says whether the cluster has Karpenter's CRDs.
     pub(super) async fn review_role(&self, context: &Context, is_installed: bool) -> Result<()> {
         let (name, attribute) = match self.class_override("role") {
-            _ if self.class_override("instanceProfile").is_some() => return Ok(()),
+            _ if self.auto_mode || self.class_override("instanceProfile").is_some() => return Ok(()),
             Some(Json::String(name)) => (name.as_str(), "class_overrides"),
             _ => (&*self.node_role_name, "node_role_name"),
         };

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use eks_engine::{Error, Result};
-use eks_parts::karpenter::api::NODE_POOLS;
+use eks_parts::karpenter::api::{AUTO_MODE, NODE_POOLS};
 use serde_json::{Value as Json, json};
 
 use super::ami_family::AmiFamily;
@@ -12,13 +12,19 @@ use super::network::Placement;
 use super::requirements::{CAPACITY_TYPE, CapacityType, OS};
 use crate::resources::common::chart::ValuesYaml;
 
-pub const CPU: &str = "karpenter.k8s.aws/instance-cpu";
-pub const MEMORY: &str = "karpenter.k8s.aws/instance-memory";
 pub const MIB_PER_GIB: i64 = 1024;
 const CATEGORY: &str = "karpenter.k8s.aws/instance-category";
 const GENERATION: &str = "karpenter.k8s.aws/instance-generation";
 /// Bottlerocket keeps its system on a small disk of its own.
 const BOTTLEROCKET_SYSTEM_DISK: (&str, &str) = ("/dev/xvda", "4Gi");
+
+/// The labels that have an instance's vCPUs and its memory.
+pub fn size_labels(is_auto_mode: bool) -> [&'static str; 2] {
+    match is_auto_mode {
+        true => ["eks.amazonaws.com/instance-cpu", "eks.amazonaws.com/instance-memory"],
+        false => ["karpenter.k8s.aws/instance-cpu", "karpenter.k8s.aws/instance-memory"],
+    }
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Dialect {
@@ -84,6 +90,17 @@ impl Specs<'_> {
                 "securityGroupSelectorTerms": groups,
             }),
         };
+        if self.arguments.auto_mode {
+            let disk = &self.arguments.disk;
+            spec["tags"] = json!(self.tags);
+            spec["ephemeralStorage"] = json!({
+                "size": disk.size_gib.map(|size| format!("{}Gi", size.0)),
+                "iops": disk.iops.map(|iops| iops.0),
+                "throughput": disk.throughput.map(|throughput| throughput.0),
+                "kmsKeyID": disk.kms_key_id,
+            });
+            return Ok(finish(spec, self.arguments.class_overrides.as_ref()));
+        }
         merge(
             &mut spec,
             &json!({ "amiFamily": self.family, "blockDeviceMappings": self.disks(), "tags": self.tags }),
@@ -102,7 +119,8 @@ impl Specs<'_> {
     }
 
     fn class_reference(&self) -> Json {
-        let (class, name) = (NODE_POOLS.class, &self.arguments.name);
+        let family = if self.arguments.auto_mode { AUTO_MODE } else { NODE_POOLS };
+        let (class, name) = (family.class, &self.arguments.name);
         match self.dialect {
             Dialect::V1 => json!({ "group": class.group, "kind": class.name, "name": name }),
             _ => {
@@ -127,7 +145,8 @@ impl Specs<'_> {
                 json!([if self.family.is_windows() { "windows" } else { "linux" }]),
             ));
         }
-        all.extend(bounds(CPU, cpu, 1).chain(bounds(MEMORY, memory_gib, MIB_PER_GIB)));
+        let [of_cpu, of_memory] = size_labels(self.arguments.auto_mode);
+        all.extend(bounds(of_cpu, cpu, 1).chain(bounds(of_memory, memory_gib, MIB_PER_GIB)));
         all.extend(given.iter().map(|it| requirement(&it.key, &it.operator.to_string(), json!(it.values))));
         all
     }
@@ -289,7 +308,7 @@ mod tests {
             let max = random.i32(min.max(1)..25);
             let range = Range { min: Some(Between(min)), max: Some(Between(max)) };
             let admits = |amount: i64| {
-                bounds(CPU, &range, scale).all(|it| {
+                bounds("cpu", &range, scale).all(|it| {
                     let bound: i64 = it["values"][0].as_str().unwrap().parse::<u32>().unwrap().into();
                     if it["operator"] == "Gt" { amount > bound } else { amount < bound }
                 })

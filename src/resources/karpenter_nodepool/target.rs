@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use eks_engine::{Error, Result};
 use eks_parts::clients::Aws;
-use eks_parts::karpenter::api::{FAMILIES, Family, PROVISIONERS, Served};
+use eks_parts::karpenter::api::{AUTO_MODE, FAMILIES, Family, PROVISIONERS, Served};
 use eks_parts::karpenter::surroundings;
 use futures::try_join;
 
@@ -24,9 +24,15 @@ pub struct Target {
 }
 
 impl Target {
-    pub async fn of(aws: &Aws, cluster: &str) -> Result<Self> {
-        aws.cluster(cluster).await?;
-        for family in FAMILIES {
+    pub async fn of(aws: &Aws, cluster: &str, is_auto_mode: bool) -> Result<Self> {
+        let has_auto_mode = aws.cluster(cluster).await?.has_auto_mode;
+        if is_auto_mode && !has_auto_mode {
+            return Err(Error::not_yet(format!("cluster {cluster:?} does not have Auto Mode"))
+                .advise("Set auto_mode = { enabled = true } on the cluster.")
+                .at("auto_mode"));
+        }
+        let families: &[Family] = if is_auto_mode { &[AUTO_MODE] } else { &FAMILIES };
+        for &family in families {
             let served = try_join!(family.pool.served(aws, cluster), family.class.served(aws, cluster))?;
             let (Some(pool), Some(class)) = served else { continue };
             let dialect = match pool.version() {
@@ -36,8 +42,16 @@ impl Target {
             };
             return Ok(Self { family, dialect, pool, class });
         }
+        if is_auto_mode {
+            let error =
+                Error::new(format!("EKS has not installed the CRDs of Auto Mode in cluster {cluster:?} yet"));
+            return Err(error.transient_for(Error::PROPAGATION));
+        }
+        let or_auto_mode = if has_auto_mode { " For a pool of Auto Mode, set auto_mode = true." } else { "" };
         Err(Error::not_yet(format!("cluster {cluster:?} does not have Karpenter's CRDs yet"))
-            .advise("Take node_role_name from eks_karpenter_install, so that the pool waits for it.")
+            .advise(format!(
+                "Take node_role_name from eks_karpenter_install, so that the pool waits for it.{or_auto_mode}"
+            ))
             .at("cluster_name"))
     }
 
@@ -49,6 +63,7 @@ impl Target {
 
     pub fn without_reserved(&self, mut tags: BTreeMap<String, String>) -> BTreeMap<String, String> {
         tags.retain(|key, _| !reserved_tags::is_reserved(self.dialect, key));
+        tags.retain(|key, _| self.family != AUTO_MODE || !reserved_tags::is_reserved_by_eks(key));
         tags
     }
 

@@ -1,6 +1,7 @@
 //! `eks_nodegroup`: a group of Amazon Linux or Bottlerocket nodes.
 
 use std::str::FromStr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -9,6 +10,7 @@ use eks_parts::DestroyOptions;
 use eks_parts::clients::Aws;
 use eks_parts::nodes::fleet::Mix;
 use eks_parts::nodes::image::{AMI_TYPES, AmiType, Family};
+use eks_parts::nodes::launch_template::GivenTemplate;
 use eks_plugin::Value;
 
 use crate::lifecycle::{Blueprint, Context, ImportId, Imported, Predecessor, ResourceType, Review};
@@ -16,9 +18,7 @@ use crate::resources::common::node_group::{
     CapacityType, Group, LaunchSource, LinuxSettings, Nodes, Outputs, Start, TIMEOUT, import, replacement,
 };
 use crate::resources::common::predecessors;
-use crate::schema::{Between, Draft, Flat, Problems, Stored, arguments, parsed};
-
-const DEFAULT_AMI_TYPE: &str = "AL2023_x86_64_STANDARD";
+use crate::schema::{Between, Draft, Flat, Later, Problems, Stored, arguments, outputs, parsed};
 
 arguments! {
     pub struct Nodegroup {
@@ -26,7 +26,10 @@ arguments! {
         /// The AMI type as EKS names it, such as `AL2023_x86_64_STANDARD`, `AL2023_ARM_64_STANDARD`,
         /// `AL2023_x86_64_NVIDIA` or `BOTTLEROCKET_x86_64`. With `ami_id`, set the type that your AMI was built from.
         /// Changing it needs a new group.
-        ami_type: LinuxAmiType => default(DEFAULT_AMI_TYPE),
+        ami_type: Option<LinuxAmiType>,
+        /// Whether the nodes get an Elastic Fabric Adapter on each network card that takes one. Changing it rolls the
+        /// nodes.
+        efa: bool,
         /// Whether EKS manages the group. If false, the group is an Auto Scaling group that the provider drains and
         /// rolls. Changing it needs a new group.
         managed: bool => default(true),
@@ -44,6 +47,15 @@ arguments! {
         /// The percentage of the other instances that are On-Demand. The rest are Spot. Defaults to 0 if
         /// `capacity_type` is `SPOT`, and to 100 otherwise.
         percent: Option<Between<0, 100>>,
+    }
+}
+
+outputs! {
+    pub struct LinuxOutputs {
+        /// If omitted, a new group gets the Amazon Linux 2023 image for the processor and the accelerator of its
+        /// instance types, and keeps that type.
+        ami_type: Later<String> => follows(["instance_types", "launch_template"]),
+        shared: Flat<Outputs>,
     }
 }
 
@@ -78,13 +90,15 @@ impl Nodegroup {
     fn rules(nodegroup: &Draft<Self>, problems: &mut Problems) {
         if let Some(group) = &nodegroup.group {
             group.rules_for(nodegroup.managed, problems);
+            let texts = nodegroup.settings.iter().flat_map(|settings| settings.texts()).map(|(name, _)| name);
+            group.template_rules(texts.chain((nodegroup.efa == Some(true)).then_some("efa")), problems);
             let config = nodegroup.settings.as_ref().and_then(|it| it.node_config.as_ref());
             if config.is_some_and(|config| config.has_flag("--register-with-taints")) {
                 group.refuse_taint_flag("node_config", problems);
             }
         }
         if let (Some(settings), Some(ami_type)) = (&nodegroup.settings, &nodegroup.ami_type) {
-            settings.rules_for(ami_type.0.family, problems);
+            settings.rules_for(ami_type.as_ref().map_or(Family::AmazonLinux, |it| it.0.family), problems);
         }
         if nodegroup.managed == Some(true) && nodegroup.on_demand.as_ref().is_some_and(OnDemand::is_given) {
             problems.refuse(
@@ -102,10 +116,14 @@ impl Nodegroup {
         })
     }
 
-    fn nodes(&self) -> Nodes<'_> {
+    /// A state of release 0.1.0 has no `ami_type` if that was omitted, and its group runs the standard x86 image.
+    fn nodes<'a>(&'a self, context: &Context, given: Option<&'a Arc<GivenTemplate>>) -> Nodes<'a> {
+        let chosen = if context.is_new() { Nodes::chosen_types(&self.group, given) } else { Vec::new() };
         Nodes {
             group: &self.group,
-            ami_type: self.ami_type.0,
+            ami_type: self.ami_type.as_ref().map_or_else(|| AmiType::for_instance_types(&chosen), |it| it.0),
+            efa: self.efa,
+            given,
             managed: self.managed,
             start: Start::Linux(&self.settings),
             mix: self.mix(),
@@ -123,17 +141,25 @@ impl ResourceType for Nodegroup {
     const PREDECESSORS: &[Predecessor] = &[predecessors::NODE_GROUP];
     const CAN_GENERATE_NAME: bool = true;
 
-    type Outputs = Outputs;
+    type Outputs = LinuxOutputs;
     type Design = LaunchSource;
 
     async fn blueprint(&self, context: &Context) -> Result<Blueprint<Self>> {
-        let prior = context.prior_arguments::<Self>();
-        self.nodes().blueprint(context, prior.as_ref().map(Self::nodes)).await
+        let (prior, given) = (context.prior_arguments::<Self>(), self.group.given_template(context).await?);
+        let nodes = self.nodes(context, given.as_ref());
+        let ami_type = nodes.ami_type.name;
+        // A refresh stores only the outputs that were unknown before it looked at the parts.
+        let complete = move |shared, is_early: bool| LinuxOutputs {
+            ami_type: (!is_early).then(|| ami_type.to_owned()).into(),
+            shared: Flat(shared),
+        };
+        nodes.blueprint(context, prior.as_ref().map(|prior| prior.nodes(context, None)), complete).await
     }
 
     async fn review(&self, context: &Context, design: &LaunchSource, review: &mut Review) -> Result<()> {
         let prior = context.prior_arguments::<Self>();
-        self.nodes().review(context, prior.as_ref().map(Self::nodes), design, review).await
+        let prior = prior.as_ref().map(|prior| prior.nodes(context, None));
+        self.nodes(context, design.given.as_ref()).review(context, prior, design, review).await
     }
 
     fn generates_name(&self) -> bool {
@@ -152,12 +178,12 @@ impl ResourceType for Nodegroup {
         replacement::warning(&self.group)
     }
 
-    fn destroy_options(&self, _: &Context) -> DestroyOptions {
-        DestroyOptions { drain: Some(self.group.drain()), ..DestroyOptions::default() }
+    fn destroy_options(&self, context: &Context) -> DestroyOptions {
+        self.group.destroy_options(context)
     }
 
     async fn discover(aws: &Aws, id: &ImportId) -> Result<Imported<Self>> {
-        let import::ImportedGroup { group, outputs, ami_type, is_managed, mix } =
+        let import::ImportedGroup { group, outputs, ami_type, is_managed, efa, mix } =
             import::discover(aws, id, false).await?;
         let on_demand = Stored::<OnDemand> {
             base: mix.map(|mix| mix.base).filter(|base| *base != 0),
@@ -168,8 +194,10 @@ impl ResourceType for Nodegroup {
             ami_type: Some(ami_type.name.to_owned()),
             managed: Some(is_managed),
             on_demand,
+            efa: Some(efa),
             ..Default::default()
         };
+        let outputs = Stored::<LinuxOutputs> { shared: outputs, ami_type: None };
         Ok(Imported { outputs, ..Imported::new(arguments) })
     }
 }

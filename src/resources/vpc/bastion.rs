@@ -34,6 +34,7 @@ impl Builder<'_> {
             ),
             naming: &naming,
             label: LABEL,
+            purpose: format!("the bastion of VPC {}", self.vpc.name),
             trust: Document::new([trust]),
             statements: Vec::new(),
             attached: vec![partition.managed_policy("AmazonSSMManagedInstanceCore")],

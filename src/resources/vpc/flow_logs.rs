@@ -39,6 +39,7 @@ impl Builder<'_> {
             ),
             naming: &self.naming(),
             label: "flow-logs",
+            purpose: format!("the flow logs of VPC {}", self.vpc.name),
             trust: Document::new([trust]),
             statements: vec![
                 Statement::allow(writing).on([format!("{}:*", at.reference())]),
@@ -51,7 +52,10 @@ impl Builder<'_> {
         let retention_days = self.vpc.flow_log_retention_days.map(|days| days.0);
         let group = self
             .graph
-            .add("flow_log_group", LogGroup { at, retention_days, tags: context.tags.clone() })
+            .add(
+                "flow_log_group",
+                LogGroup { at, retention_days, kms_key_arn: None, tags: context.tags.clone() },
+            )
             .id();
 
         let wanted = (WantedFlowLog { log_group, role_arn: role.arn.to_string() }, self.named(""));

@@ -1,5 +1,6 @@
 //! `eks_windows_nodegroup`: Windows nodes, managed or self-managed, and all that they need to join.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -7,6 +8,7 @@ use eks_engine::Result;
 use eks_parts::DestroyOptions;
 use eks_parts::clients::Aws;
 use eks_parts::nodes::image::AmiType;
+use eks_parts::nodes::launch_template::GivenTemplate;
 use eks_plugin::Value;
 
 use crate::lifecycle::{Blueprint, Context, ImportId, Imported, Predecessor, ResourceType, Review};
@@ -56,13 +58,15 @@ impl WindowsNodegroup {
     fn rules(nodegroup: &Draft<Self>, problems: &mut Problems) {
         let Some(group) = &nodegroup.group else { return };
         group.rules_for(nodegroup.managed, problems);
+        let texts = nodegroup.bootstrap.iter().flat_map(|bootstrap| bootstrap.texts());
+        group.template_rules(texts.filter(|(_, text)| !text.is_empty()).map(|(name, _)| name), problems);
         let arguments = nodegroup.bootstrap.as_ref().and_then(|it| it.kubelet_extra_args.as_deref());
         if arguments.is_some_and(|it| it.contains("--register-with-taints")) {
             group.refuse_taint_flag("kubelet_extra_args", problems);
         }
     }
 
-    fn nodes(&self) -> Nodes<'_> {
+    fn nodes<'a>(&'a self, given: Option<&'a Arc<GivenTemplate>>) -> Nodes<'a> {
         let name = format!("WINDOWS_{}_{}_x86_64", self.edition.to_string().to_uppercase(), self.os_version);
         Nodes {
             group: &self.group,
@@ -70,6 +74,8 @@ impl WindowsNodegroup {
             managed: self.managed,
             start: Start::Windows(&self.bootstrap),
             mix: None,
+            efa: false,
+            given,
             prefix_delegation: self.prefix_delegation,
         }
     }
@@ -88,13 +94,15 @@ impl ResourceType for WindowsNodegroup {
     type Design = LaunchSource;
 
     async fn blueprint(&self, context: &Context) -> Result<Blueprint<Self>> {
-        let prior = context.prior_arguments::<Self>();
-        self.nodes().blueprint(context, prior.as_ref().map(Self::nodes)).await
+        let (prior, given) = (context.prior_arguments::<Self>(), self.group.given_template(context).await?);
+        let prior = prior.as_ref().map(|prior| prior.nodes(None));
+        self.nodes(given.as_ref()).blueprint(context, prior, |outputs, _| outputs).await
     }
 
     async fn review(&self, context: &Context, design: &LaunchSource, review: &mut Review) -> Result<()> {
         let prior = context.prior_arguments::<Self>();
-        self.nodes().review(context, prior.as_ref().map(Self::nodes), design, review).await
+        let prior = prior.as_ref().map(|prior| prior.nodes(None));
+        self.nodes(design.given.as_ref()).review(context, prior, design, review).await
     }
 
     fn generates_name(&self) -> bool {
@@ -113,8 +121,8 @@ impl ResourceType for WindowsNodegroup {
         replacement::warning(&self.group)
     }
 
-    fn destroy_options(&self, _: &Context) -> DestroyOptions {
-        DestroyOptions { drain: Some(self.group.drain()), ..DestroyOptions::default() }
+    fn destroy_options(&self, context: &Context) -> DestroyOptions {
+        self.group.destroy_options(context)
     }
 
     async fn discover(aws: &Aws, id: &ImportId) -> Result<Imported<Self>> {

@@ -12,6 +12,7 @@ pub mod node_row;
 mod nodes;
 pub mod own_entry;
 pub mod own_row;
+pub mod permission_set;
 mod principal;
 mod rows;
 

@@ -1,6 +1,6 @@
 //! The access entry of a node's role, which several resources may need.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use async_trait::async_trait;
 use eks_engine::{
@@ -14,6 +14,7 @@ use crate::FromReference;
 use crate::clients::Aws;
 
 pub(super) const KIND: &str = "node-entry";
+const AUTO_MODE_POLICY: &str = "AmazonEKSAutoNodePolicy";
 
 #[derive(Clone)]
 pub struct NodeEntry {
@@ -52,6 +53,10 @@ impl NodeEntry {
         let look =
             || async { Ok(self.at.read().await?.filter(|live| !self.users(live).user_ids.is_empty())) };
         job.poll_for("its tags", Error::PROPAGATION, look).await.map(drop)
+    }
+
+    fn lacks_policy(&self, live: &LiveEntry) -> bool {
+        self.kind == NodeKind::AutoMode && !live.policies.contains_key(AUTO_MODE_POLICY)
     }
 
     fn mapping(&self, tags: impl IntoIterator<Item = (String, String)>) -> Mapping {
@@ -125,6 +130,9 @@ impl Edit for NodeEntry {
     }
 
     async fn apply(&self, live: &LiveEntry, _: Edits, job: &Job) -> Result<()> {
+        if self.lacks_policy(live) && !live.is_stale {
+            return self.at.associate(AUTO_MODE_POLICY, &BTreeSet::new()).await;
+        }
         self.at.renew(self.mapping(live.mapping.tags.clone()), &Policies::new()).await?;
         self.await_users(job).await
     }
@@ -140,6 +148,9 @@ impl Part for NodeEntry {
 
     fn compare(&self, live: &LiveEntry, comparison: &mut Comparison) {
         comparison.field("type", self.kind.entry_type(), &live.mapping.kind);
+        if self.lacks_policy(live) {
+            comparison.differs(format!("it lacks {AUTO_MODE_POLICY}"));
+        }
         if live.is_stale {
             comparison.differs("it is tied to an earlier role of this name");
         }

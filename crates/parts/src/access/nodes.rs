@@ -40,6 +40,8 @@ impl Row {
 pub enum NodeKind {
     Linux,
     Windows,
+    AutoMode,
+    Hybrid,
 }
 
 impl NodeKind {
@@ -47,11 +49,24 @@ impl NodeKind {
         match self {
             Self::Linux => "EC2_LINUX",
             Self::Windows => "EC2_WINDOWS",
+            Self::AutoMode => "EC2",
+            Self::Hybrid => "HYBRID_LINUX",
+        }
+    }
+
+    fn word(self) -> &'static str {
+        match self {
+            Self::Linux => "Linux",
+            Self::Windows => "Windows",
+            Self::AutoMode => "Auto Mode",
+            Self::Hybrid => "hybrid",
         }
     }
 
     pub fn of_entry_type(name: &str) -> Option<Self> {
-        [Self::Linux, Self::Windows].into_iter().find(|kind| kind.entry_type() == name)
+        [Self::Linux, Self::Windows, Self::AutoMode, Self::Hybrid]
+            .into_iter()
+            .find(|kind| kind.entry_type() == name)
     }
 
     pub(super) fn row(self) -> Row {
@@ -68,12 +83,13 @@ impl NodeKind {
     pub(super) fn must_be(self, mapped: Option<Self>, role: &Principal, place: &str) -> Result<()> {
         let other = match mapped {
             Some(kind) if kind == self => return Ok(()),
-            Some(kind) => format!("a {kind:?} node"),
+            Some(Self::AutoMode) => "an Auto Mode node".to_owned(),
+            Some(kind) => format!("a {} node", kind.word()),
             None => "something other than an EC2 node".to_owned(),
         };
         let error =
             Error::new(format!("{role} is already mapped as {other} by {place}, and a role has one mapping"));
-        Err(error.advise(format!("Give {self:?} nodes a role of their own.")))
+        Err(error.advise(format!("Give {} nodes a role of their own.", self.word())))
     }
 }
 

@@ -10,7 +10,7 @@ use eks_policy::{Arn, RoleArn};
 use crate::clients::{Aws, AwsResult};
 use crate::text::check_name;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Principal(Arn);
 
 /// What IAM says of a principal.

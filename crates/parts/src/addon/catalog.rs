@@ -1,5 +1,7 @@
 //! The versions of an add-on that EKS offers, and the schemas of their configuration.
 
+use std::collections::BTreeMap;
+
 use eks_engine::{Error, Outcome, Result};
 
 use super::managed::NOT_FOUND;
@@ -12,6 +14,16 @@ pub struct Offer {
     pub versions: Vec<String>,
     pub newest: String,
     pub default: String,
+    /// The namespace that the add-on is installed in.
+    pub namespace: String,
+}
+
+/// How a version is configured.
+#[derive(Clone, Default)]
+pub struct Description {
+    pub schema: Option<String>,
+    /// The ARNs of the policies that EKS recommends, by the name of the service account that needs them.
+    pub policies: BTreeMap<String, Vec<String>>,
 }
 
 /// Orders versions such as `v1.19.6-eksbuild.10` by their numbers.
@@ -43,17 +55,24 @@ pub async fn offer(aws: &Aws, addon: &str, kubernetes: &str) -> Result<Offer> {
                 .advise("`aws eks describe-addon-versions` lists those that it has.")
                 .at("name"));
         };
-        Ok(Offer { default: default.unwrap_or_else(|| newest.clone()), newest, versions })
+        let namespace =
+            listed.iter().find_map(|addon| addon.default_namespace()).unwrap_or("kube-system").to_owned();
+        Ok(Offer { namespace, default: default.unwrap_or_else(|| newest.clone()), newest, versions })
     })
     .await
 }
 
-/// `None` if EKS gives none for this version.
-pub async fn schema(aws: &Aws, addon: &str, version: &str) -> Result<Option<String>> {
+/// It is empty if EKS gives none for this version.
+pub async fn describe(aws: &Aws, addon: &str, version: &str) -> Result<Description> {
     aws.once(&format!("schema of {addon} {version}"), async {
         let reply =
             aws.eks().describe_addon_configuration().addon_name(addon).addon_version(version).send().await;
-        Ok(reply.aws().unless(NOT_FOUND)?.and_then(|reply| reply.configuration_schema))
+        let Some(reply) = reply.aws().unless(NOT_FOUND)? else { return Ok(Description::default()) };
+        let accounts = reply.pod_identity_configuration.into_iter().flatten();
+        let policies = accounts.filter_map(|it| {
+            Some((it.service_account?, it.recommended_managed_policies.unwrap_or_default()))
+        });
+        Ok(Description { schema: reply.configuration_schema, policies: policies.collect() })
     })
     .await
 }

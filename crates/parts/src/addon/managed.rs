@@ -3,12 +3,16 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use aws_sdk_eks::types::{AddonIssueCode, AddonStatus, ResolveConflicts, UpdateStatus};
+use aws_sdk_eks::types::{
+    AddonIssueCode, AddonPodIdentityAssociations, AddonStatus, ResolveConflicts, UpdateStatus,
+};
 use eks_engine::{Error, Lock, Outcome, Progress, Result, Run, lock};
+use futures::future::try_join_all;
 
 use super::configuration::{self, Values};
 use super::readiness::has_linux_node;
 use crate::clients::{Aws, AwsResult};
+use crate::iam::pod_identity::await_role;
 
 pub(super) const NOT_FOUND: &str = "ResourceNotFoundException";
 /// After this long, EKS has applied an add-on's objects or reported a conflict, and is only waiting for the pods.
@@ -27,11 +31,27 @@ pub struct Setup {
     pub version: String,
     pub values: Values,
     pub role_arn: Option<String>,
+    /// With `None`, the associations stay as they are, or have not been read.
+    pub associations: Option<Associations>,
+}
+
+/// The role of each of an add-on's Pod Identity associations, by the name of its service account.
+pub type Associations = BTreeMap<String, String>;
+
+pub(super) fn request_for(
+    associations: Option<&Associations>,
+) -> Result<Option<Vec<AddonPodIdentityAssociations>>> {
+    let one = |(account, role)| {
+        AddonPodIdentityAssociations::builder().service_account(account).role_arn(role).build().aws()
+    };
+    associations.map(|all| all.iter().map(one).collect()).transpose()
 }
 
 pub struct LiveAddon {
     pub(super) arn: String,
     pub setup: Setup,
+    pub namespace: Option<String>,
+    pub association_arns: Vec<String>,
     pub(super) status: AddonStatus,
     /// Its health issues, each with its code.
     pub(super) issues: Vec<String>,
@@ -68,12 +88,26 @@ impl AddonAt {
                 version: addon.addon_version.unwrap_or_default(),
                 values,
                 role_arn: addon.service_account_role_arn,
+                associations: None,
             },
+            namespace: addon.namespace_config.and_then(|config| config.namespace),
+            association_arns: addon.pod_identity_associations.unwrap_or_default(),
             status: addon.status.unwrap_or(AddonStatus::Creating),
             issues: issues.collect(),
             lacks_replicas,
             tags: addon.tags.into_iter().flatten().collect(),
         }))
+    }
+
+    pub async fn associations(&self, live: &LiveAddon) -> Result<Associations> {
+        let described = live.association_arns.iter().map(|arn| async move {
+            let request = self.aws.eks().describe_pod_identity_association().cluster_name(&self.cluster);
+            let request = request.association_id(arn.rsplit('/').next().unwrap_or_default());
+            let association =
+                request.send().aws().await.unless(NOT_FOUND)?.and_then(|reply| reply.association);
+            Ok::<_, Error>(association.and_then(|it| it.service_account.zip(it.role_arn)))
+        });
+        Ok(try_join_all(described).await?.into_iter().flatten().collect())
     }
 
     /// EKS has no compare-and-swap, so a writer takes this lock before it reads.
@@ -96,6 +130,7 @@ impl AddonAt {
             .addon_version(setup.version)
             .configuration_values(configuration::to_json(&setup.values))
             .set_service_account_role_arn(setup.role_arn)
+            .set_pod_identity_associations(request_for(setup.associations.as_ref())?)
             .resolve_conflicts(conflicts);
         let id = when_free(request.send().aws().await)?.update.and_then(|update| update.id);
         let started = Instant::now();
@@ -126,7 +161,7 @@ impl AddonAt {
 
 /// Retries while the add-on or its cluster is busy with another change, or while a new role is not visible yet.
 pub(super) fn when_free<T>(result: Result<T>) -> Result<T> {
-    let result = result.retry_on("InvalidParameterException", "does not exist");
+    let result = await_role(result).retry_on("InvalidParameterException", "does not exist");
     result.map_err(|error| {
         if error.is("ResourceInUseException") { error.transient_for(Duration::MAX) } else { error }
     })

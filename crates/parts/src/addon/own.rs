@@ -10,7 +10,7 @@ use eks_engine::{Claim, Comparison, Error, Job, Outcome, OwnerTag, Part, Progres
 use super::catalog::rank;
 use super::configuration::{Values, to_json};
 use super::field;
-use super::managed::{AddonAt, LiveAddon, NOT_FOUND, Setup, failed, when_free};
+use super::managed::{AddonAt, Associations, LiveAddon, NOT_FOUND, Setup, failed, request_for, when_free};
 use crate::clients::{Aws, AwsResult};
 use crate::tagging::retag_eks;
 use crate::tags::{TagChanges, WantedTags};
@@ -25,6 +25,9 @@ pub struct OwnAddonAt {
     pub addon: AddonAt,
     /// Deleting it leaves its software in the cluster.
     pub preserve: bool,
+    /// Software that is left behind stops using its role, because that is about to be deleted.
+    pub unbinds: bool,
+    pub reads_associations: bool,
 }
 
 #[derive(Clone)]
@@ -40,6 +43,9 @@ pub struct OwnAddon {
     pub version: WantedVersion,
     pub values: Values,
     pub role_arn: Option<String>,
+    /// Whether `role_arn` is the argument `service_account_role_arn`.
+    pub mirrors_role: bool,
+    pub associations: Option<Associations>,
     /// One of [`CONFLICT_MODES`].
     pub conflicts: String,
     pub wait: bool,
@@ -49,7 +55,12 @@ pub struct OwnAddon {
 impl FromReference for OwnAddonAt {
     fn from_reference(aws: &Aws, reference: &str) -> Option<Self> {
         let [cluster, name] = fields(reference, KIND)?.map(str::to_owned);
-        Some(Self { addon: AddonAt { aws: aws.clone(), cluster, name }, preserve: false })
+        Some(Self {
+            addon: AddonAt { aws: aws.clone(), cluster, name },
+            preserve: false,
+            unbinds: false,
+            reads_associations: false,
+        })
     }
 }
 
@@ -66,7 +77,11 @@ impl Remote for OwnAddonAt {
     }
 
     async fn observe(&self) -> Result<Option<LiveAddon>> {
-        self.addon.read().await
+        let Some(mut live) = self.addon.read().await? else { return Ok(None) };
+        if self.reads_associations {
+            live.setup.associations = Some(self.addon.associations(&live).await?);
+        }
+        Ok(Some(live))
     }
 
     fn claim(&self, live: &LiveAddon) -> Claim {
@@ -93,6 +108,16 @@ impl Remote for OwnAddonAt {
         let preserve = self.preserve || live.status == AddonStatus::CreateFailed;
         let request = aws.eks().delete_addon().cluster_name(cluster).addon_name(name).preserve(preserve);
         let lock = self.addon.lock().await;
+        let is_bound = live.setup.role_arn.is_some() || !live.association_arns.is_empty();
+        if self.preserve
+            && self.unbinds
+            && is_bound
+            && matches!(live.status, AddonStatus::Active | AddonStatus::Degraded)
+        {
+            let associations = (!live.association_arns.is_empty()).then(Associations::new);
+            let unbound = Setup { role_arn: None, associations, ..live.setup.clone() };
+            self.addon.change(unbound, ResolveConflicts::Preserve, job).await?;
+        }
         when_free(request.send().aws().await).unless(NOT_FOUND)?;
         drop(lock);
         job.wait("it to be deleted", || async {
@@ -128,7 +153,11 @@ impl Part for OwnAddon {
         let text = |values| Some(values).filter(|values: &&Values| !values.is_empty()).map(to_json);
         let seen = if share == self.values { &self.values } else { &share };
         comparison.mirror(field::CONFIGURATION, &text(&self.values), &text(seen));
-        comparison.mirror(field::SERVICE_ACCOUNT_ROLE_ARN, &self.role_arn, &live.setup.role_arn);
+        match self.mirrors_role {
+            true => comparison.mirror(field::SERVICE_ACCOUNT_ROLE_ARN, &self.role_arn, &live.setup.role_arn),
+            false => comparison.field("role", &self.role_arn, &live.setup.role_arn),
+        }
+        comparison.field("Pod Identity associations", &self.associations, &live.setup.associations);
         self.tags.compare(&live.tags, comparison);
 
         let pins = addon.pins(&self.values, &live.tags);
@@ -166,6 +195,9 @@ impl Part for OwnAddon {
             .set_addon_version(version)
             .set_configuration_values((!values.is_empty()).then(|| to_json(&values)))
             .set_service_account_role_arn(self.role_arn.clone())
+            .set_pod_identity_associations(request_for(
+                self.associations.as_ref().filter(|all| !all.is_empty()),
+            )?)
             .resolve_conflicts(conflicts.unwrap_or(ResolveConflicts::None))
             .set_tags(Some(tags.collect()));
         when_free(request.send().aws().await).map(drop)
@@ -174,7 +206,7 @@ impl Part for OwnAddon {
     async fn update(&self, _: &LiveAddon, job: &Job) -> Result<()> {
         let addon = &self.at.addon;
         let _lock = addon.lock().await;
-        let Some(live) = addon.read().await? else {
+        let Some(live) = self.at.observe().await? else {
             return Err(Error::new("it has just been deleted").transient_for(Error::PROPAGATION));
         };
         let setup = Setup {
@@ -185,6 +217,7 @@ impl Part for OwnAddon {
             },
             values: addon.with_others(&self.values, Some(&live)).await,
             role_arn: self.role_arn.clone(),
+            associations: self.associations.clone(),
         };
         // A pin tag is written before its configuration key is set, and removed after the key is.
         let (mut tags, pins) = (self.tags.changes(&live.tags), addon.pins(&self.values, &live.tags));
@@ -197,7 +230,9 @@ impl Part for OwnAddon {
             if live.is_changing() {
                 return Err(Error::new(format!("it is {}", live.condition())).transient_for(Duration::MAX));
             }
-            addon.change(setup, self.conflicts.as_str().into(), job).await?;
+            let associations =
+                setup.associations.filter(|wanted| Some(wanted) != live.setup.associations.as_ref());
+            addon.change(Setup { associations, ..setup }, self.conflicts.as_str().into(), job).await?;
         }
         retag_eks(&addon.aws, &live.arn, TagChanges { remove: pins.remove, set: BTreeMap::new() }).await
     }

@@ -13,15 +13,16 @@ use eks_engine::{
 };
 use eks_policy::{Arn, RoleArn};
 
+use super::compute::AutoMode;
 use super::fargate;
 use super::field::{ClusterApi, DELETION_PROTECTION};
 use super::live::{self, Configuration, LiveCluster, NOT_FOUND};
 use super::terms::{Cidr, IpFamily};
 use super::update::{self, IN_USE, Updater};
-use crate::FromReference;
 use crate::clients::{Aws, AwsResult};
 use crate::tagging::retag_eks;
 use crate::tags::{TagChanges, WantedTags};
+use crate::{FromReference, capability};
 
 /// Fragments of the errors that EKS returns while a new role is not visible to it yet.
 const ROLE_NOT_READY: [&str; 5] = [
@@ -49,6 +50,9 @@ pub struct ControlPlane {
     pub role_arn: RoleArn,
     pub ip_family: IpFamily,
     pub service_cidr: Option<Cidr>,
+    /// These two apply only at create.
+    pub installs_addons: bool,
+    pub admits_creator: bool,
     pub tags: WantedTags,
 }
 
@@ -140,7 +144,7 @@ impl Remote for ClusterAt {
 }
 
 impl ClusterAt {
-    /// The node groups and Fargate profiles that keep EKS from deleting the cluster, and are not being deleted.
+    /// The node groups, Fargate profiles and capabilities that keep EKS from deleting the cluster, and are not being deleted.
     async fn remaining_compute(&self) -> Result<Vec<String>> {
         let (eks, mut remaining) = (self.aws.eks(), Vec::new());
         let groups = eks.list_nodegroups().cluster_name(&self.name).into_paginator().items().send();
@@ -156,6 +160,8 @@ impl ClusterAt {
                 remaining.push(profile.title());
             }
         }
+        let capabilities = capability::remaining(&self.aws, &self.name).await?;
+        remaining.extend(capabilities.iter().map(|name| format!("capability {name:?}")));
         Ok(remaining)
     }
 }
@@ -207,12 +213,15 @@ impl Part for ControlPlane {
     async fn create(&self, job: &Job) -> Result<()> {
         let wanted = self.wanted();
         let vpc = update::with_endpoint(update::placement(&wanted), &wanted);
+        let auto_mode = wanted.auto_mode.as_ref().filter(|auto_mode| auto_mode.is_on);
+        let remote = wanted.remote_networks.as_ref().filter(|networks| !networks.nodes.is_empty());
         let network = KubernetesNetworkConfigRequest::builder()
+            .set_elastic_load_balancing(auto_mode.map(AutoMode::load_balancing))
             .ip_family(self.ip_family.to_string().as_str().into())
             .set_service_ipv4_cidr(self.service_cidr.map(|cidr| cidr.to_string()));
         let access = CreateAccessConfigRequest::builder()
             .authentication_mode(update::mode(wanted.authentication_mode))
-            .bootstrap_cluster_creator_admin_permissions(true);
+            .bootstrap_cluster_creator_admin_permissions(self.admits_creator);
         let request =
             self.at.aws.eks().create_cluster().name(&self.at.name).role_arn(self.role_arn.to_string());
         let request = self
@@ -222,13 +231,17 @@ impl Part for ControlPlane {
             .resources_vpc_config(vpc.build())
             .kubernetes_network_config(network.build())
             .access_config(access.build())
+            .bootstrap_self_managed_addons(self.installs_addons)
+            .set_compute_config(auto_mode.map(AutoMode::compute))
+            .set_storage_config(auto_mode.map(AutoMode::storage))
+            .set_remote_network_config(remote.map(|networks| networks.request(&Default::default())))
             .set_logging(
                 (!wanted.log_types.is_empty()).then(|| update::logging(&wanted.log_types, &[].into())),
             )
             .set_encryption_config(wanted.kms_key_arn.as_deref().map(|arn| vec![update::encryption(arn)]))
             .set_tags(Some(self.tags.with_owner_tag(&job.owner_tag).into_iter().collect()));
         let reply = self.while_key_is_new(request.send().aws().await.map(drop)).retry_on(IN_USE, "");
-        ROLE_NOT_READY.iter().fold(reply, |reply, words| reply.retry_on("InvalidParameterException", words))
+        while_role_is_new(reply)
     }
 
     async fn update(&self, live: &Arc<LiveCluster>, job: &Job) -> Result<()> {
@@ -245,13 +258,19 @@ impl Part for ControlPlane {
                 .run(live, job)
                 .await;
         self.at.aws.forget_lookups();
-        self.while_key_is_new(updated)
+        // The roles of Auto Mode may be new. In any other update, what does not exist is a mistake.
+        let has_roles = self.configuration.auto_mode.as_ref().is_some_and(|auto_mode| auto_mode.is_on);
+        self.while_key_is_new(if has_roles { while_role_is_new(updated) } else { updated })
     }
 
     async fn await_ready(&self, _: &Arc<LiveCluster>, _: &Job) -> Result<()> {
         self.at.aws.forget_lookups();
         Ok(())
     }
+}
+
+fn while_role_is_new(result: Result<()>) -> Result<()> {
+    ROLE_NOT_READY.iter().fold(result, |result, words| result.retry_on("InvalidParameterException", words))
 }
 
 impl ControlPlane {

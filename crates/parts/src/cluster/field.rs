@@ -13,6 +13,11 @@ pub const PUBLIC_ACCESS_CIDRS: Field = Field::new("public_access_cidrs");
 pub const LOG_TYPES: Field = Field::new("log_types");
 pub const AUTHENTICATION_MODE: Field = Field::new("authentication_mode");
 pub const ENCRYPTION: Field = Field::new("encryption");
+pub const AUTO_MODE: Field = Field::new("auto_mode.enabled");
+pub const NODE_POOLS: Field = Field::new("auto_mode.node_pools");
+pub const NODE_CIDRS: Field = Field::new("hybrid.node_cidrs");
+pub const POD_CIDRS: Field = Field::new("hybrid.pod_cidrs");
+pub const LOG_KMS_KEY_ARN: Field = Field::new("log_kms_key_arn");
 pub const LOG_RETENTION_DAYS: Field = Field::new("log_retention_days");
 
 /// Each field that changes gets an `UpdateClusterConfig` of its own.

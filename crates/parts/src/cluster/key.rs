@@ -1,6 +1,6 @@
 //! The KMS key that is created for a cluster. KMS assigns a key's ARN, so the part's reference is the key's alias.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -13,6 +13,7 @@ use eks_engine::{
 use eks_policy::Arn;
 use futures::{StreamExt, TryStreamExt, stream, try_join};
 
+use super::key_policy::KeyPolicy;
 use super::live::{self, LiveCluster};
 use crate::FromReference;
 use crate::clients::{Aws, AwsResult};
@@ -32,6 +33,7 @@ pub struct KeyAt {
     pub arn: AssignedId<String>,
     /// Finds a key whose create stopped before the alias, and whose ARN therefore never reached the state.
     pub owner: Option<Owner>,
+    pub reads_policy: bool,
 }
 
 pub struct LiveKey {
@@ -40,11 +42,14 @@ pub struct LiveKey {
     state: Option<KeyState>,
     has_alias: bool,
     rotates: bool,
+    policy: Option<KeyPolicy>,
     tags: BTreeMap<String, String>,
 }
 
 pub struct Key {
     pub at: KeyAt,
+    /// With `None`, the key's policy stays as it is.
+    pub administrators: Option<BTreeSet<String>>,
     pub tags: WantedTags,
 }
 
@@ -52,11 +57,15 @@ impl FromReference for KeyAt {
     fn from_reference(aws: &Aws, reference: &str) -> Option<Self> {
         let arn = reference.parse::<Arn>().ok().filter(|arn| arn.service() == "kms")?;
         let cluster = arn.resource().strip_prefix(ALIAS_PREFIX)?.to_owned();
-        Some(Self { aws: aws.clone(), cluster, arn: AssignedId::new(None), owner: None })
+        Some(Self { aws: aws.clone(), cluster, arn: AssignedId::new(None), owner: None, reads_policy: false })
     }
 }
 
 impl LiveKey {
+    pub fn administrators(&self) -> BTreeSet<String> {
+        self.policy.as_ref().map(KeyPolicy::administrators).unwrap_or_default()
+    }
+
     fn is_pending_deletion(&self) -> bool {
         self.state == Some(KeyState::PendingDeletion)
     }
@@ -83,9 +92,21 @@ impl KeyAt {
         let Some(key) = reply.and_then(|reply| reply.key_metadata) else { return Ok(None) };
         let arn = key.arn.unwrap_or_else(|| key.key_id.clone());
         let rotation = async { kms.get_key_rotation_status().key_id(&arn).send().aws().await };
-        let (rotation, tags) = while_new(try_join!(rotation, self.tags_of(&arn)))?;
+        let (rotation, tags, policy) =
+            while_new(try_join!(rotation, self.tags_of(&arn), self.policy_of(&arn)))?;
         let (has_alias, rotates) = (id == self.alias(), rotation.key_rotation_enabled);
-        Ok(Some(LiveKey { id: key.key_id, arn, state: key.key_state, has_alias, rotates, tags }))
+        Ok(Some(LiveKey { id: key.key_id, arn, state: key.key_state, has_alias, rotates, policy, tags }))
+    }
+
+    async fn policy_of(&self, arn: &str) -> Result<Option<KeyPolicy>> {
+        if !self.reads_policy {
+            return Ok(None);
+        }
+        let reply = self.aws.kms().get_key_policy().key_id(arn).policy_name("default").send().aws().await?;
+        let policy = serde_json::from_str(reply.policy().unwrap_or_default());
+        policy
+            .map(|json| Some(KeyPolicy(json)))
+            .map_err(|why| Error::new(format!("its policy is not JSON: {why}")))
     }
 
     async fn tags_of(&self, arn: &str) -> Result<BTreeMap<String, String>> {
@@ -216,6 +237,9 @@ impl Part for Key {
         }
         comparison.field("alias", &true, &live.has_alias);
         comparison.field("rotation", &true, &live.rotates);
+        if let Some(administrators) = &self.administrators {
+            comparison.field("administrators", administrators, &live.administrators());
+        }
         self.tags.compare(&live.tags, comparison);
     }
 
@@ -287,6 +311,14 @@ impl Key {
                 .aws()
                 .await
                 .retry_on("DisabledException", "")?;
+        }
+        if let Some((wanted, policy)) = self.administrators.as_ref().zip(live.policy.as_ref())
+            && *wanted != policy.administrators()
+        {
+            let request = kms.put_key_policy().key_id(&live.id).policy_name("default");
+            let reply = request.policy(policy.with_administrators(wanted)).send().aws().await;
+            let reply = reply.retry_on("MalformedPolicyDocumentException", "invalid principals");
+            reply.map_err(|error| error.at("encryption.administrators"))?;
         }
         self.at.retag(&live.id, self.tags.changes(&live.tags)).await
     }

@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use aws_sdk_eks::types::{self, ClusterStatus};
-use eks_engine::{Comparison, Error, Outcome, Result};
+use eks_engine::{Comparison, Error, Mapping, Outcome, Result};
 
-use super::field;
+use super::compute::{AutoMode, RemoteNetworks};
+use super::field::{self, ClusterApi};
 use super::terms::{AuthenticationMode, Cidr, EndpointAccess, IpFamily, KubernetesVersion, LogType};
 use crate::clients::{Aws, AwsResult};
 
@@ -24,6 +25,9 @@ pub struct Configuration {
     pub log_types: BTreeSet<LogType>,
     pub authentication_mode: AuthenticationMode,
     pub kms_key_arn: Option<String>,
+    /// With `None`, these two stay as they are.
+    pub auto_mode: Option<AutoMode>,
+    pub remote_networks: Option<RemoteNetworks>,
 }
 
 impl Configuration {
@@ -43,6 +47,12 @@ impl Configuration {
         );
         comparison.mirror(field::LOG_TYPES, &self.log_types, &live.log_types);
         comparison.mirror(field::AUTHENTICATION_MODE, &self.authentication_mode, &live.authentication_mode);
+        if let Some((wanted, live)) = self.auto_mode.as_ref().zip(live.auto_mode.as_ref()) {
+            wanted.compare(live, comparison);
+        }
+        if let Some((wanted, live)) = self.remote_networks.as_ref().zip(live.remote_networks.as_ref()) {
+            wanted.compare(live, comparison);
+        }
         if self.kms_key_arn.is_some() && live.kms_key_arn.is_none() {
             comparison.differs_in(field::ENCRYPTION, "is not encrypted with its key");
         }
@@ -78,8 +88,16 @@ pub struct LiveCluster {
 }
 
 impl LiveCluster {
+    pub fn get<T>(&self, mapping: Mapping<ClusterApi, T>) -> T {
+        (mapping.read)(&self.described)
+    }
+
     pub fn takes_extended_support(&self) -> bool {
-        (field::SUPPORT_TYPE.read)(&self.described) == field::DEFAULT_SUPPORT_TYPE
+        self.get(field::SUPPORT_TYPE) == field::DEFAULT_SUPPORT_TYPE
+    }
+
+    pub fn is_provisioned(&self) -> bool {
+        self.get(field::TIER) != field::DEFAULT_TIER
     }
 
     /// `None` for a cluster that is only registered with EKS, and runs elsewhere.
@@ -101,10 +119,12 @@ impl LiveCluster {
                 (true, false) => EndpointAccess::Public,
                 (false, _) => EndpointAccess::Private,
             },
-            public_access_cidrs: ranges(vpc.public_access_cidrs()),
+            public_access_cidrs: Cidr::read_all(vpc.public_access_cidrs()),
             log_types: logs.filter_map(|kind| kind.as_str().parse().ok()).collect(),
             authentication_mode: mode.unwrap_or(AuthenticationMode::ConfigMap),
             kms_key_arn: keys.find_map(|config| config.provider?.key_arn),
+            auto_mode: Some(AutoMode::read(&whole)),
+            remote_networks: Some(RemoteNetworks::read(&whole)),
         };
         let family = network.as_ref().and_then(|network| network.ip_family()?.as_str().parse().ok());
         Some(Self {
@@ -128,14 +148,6 @@ impl LiveCluster {
     pub fn is_leaving(&self) -> bool {
         self.status == ClusterStatus::Deleting
     }
-}
-
-fn ranges(cidrs: &[String]) -> BTreeSet<Cidr> {
-    cidrs
-        .iter()
-        .filter_map(|cidr| cidr.parse::<ipnet::IpNet>().ok())
-        .map(|range| Cidr(range.trunc()))
-        .collect()
 }
 
 pub async fn describe(aws: &Aws, name: &str) -> Result<Option<Arc<LiveCluster>>> {

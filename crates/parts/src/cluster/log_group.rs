@@ -31,6 +31,7 @@ pub struct LogGroupAt {
 
 pub struct LiveLogGroup {
     pub retention_days: i32,
+    pub kms_key_arn: Option<String>,
     tags: BTreeMap<String, String>,
 }
 
@@ -45,6 +46,8 @@ impl LiveLogGroup {
 pub struct LogGroup {
     pub at: LogGroupAt,
     pub retention_days: Option<i32>,
+    /// With `None`, the group's encryption stays as it is.
+    pub kms_key_arn: Option<Option<String>>,
     pub tags: WantedTags,
 }
 
@@ -90,6 +93,7 @@ impl Remote for LogGroupAt {
         let tags = logs.list_tags_for_resource().resource_arn(self.reference()).send().aws().await;
         Ok(tags.unless(NOT_FOUND)?.map(|reply| LiveLogGroup {
             retention_days: group.retention_in_days.unwrap_or_default(),
+            kms_key_arn: group.kms_key_id.clone(),
             tags: reply.tags.into_iter().flatten().collect(),
         }))
     }
@@ -113,6 +117,9 @@ impl Part for LogGroup {
 
     fn compare(&self, live: &LiveLogGroup, comparison: &mut Comparison) {
         comparison.mirror(field::LOG_RETENTION_DAYS, &self.retention_for(live), &live.retention_days);
+        if let Some(wanted) = &self.kms_key_arn {
+            comparison.mirror(field::LOG_KMS_KEY_ARN, wanted, &live.kms_key_arn);
+        }
         if live.is_introduced() {
             self.tags.compare(&live.tags, comparison);
         }
@@ -121,7 +128,8 @@ impl Part for LogGroup {
     async fn create(&self, job: &Job) -> Result<()> {
         let request = self.at.aws.logs().create_log_group().log_group_name(&self.at.name);
         let request = request.set_tags(Some(self.tags.clone().into_map().into_iter().collect()));
-        let reply = request.tags(INTRODUCED, "true").send().aws().await;
+        let request = request.set_kms_key_id(self.kms_key_arn.clone().flatten());
+        let reply = self.advise_on_key(request.tags(INTRODUCED, "true").send().aws().await);
         let created =
             reply.retry_on("OperationAbortedException", "").unless("ResourceAlreadyExistsException")?;
         if created.is_some() {
@@ -147,6 +155,14 @@ impl Part for LogGroup {
                 .map(drop),
         };
         changed.retry_on("OperationAbortedException", "")?;
+        let changed = match self.kms_key_arn.as_ref().filter(|wanted| **wanted != live.kms_key_arn) {
+            Some(Some(arn)) => {
+                logs.associate_kms_key().log_group_name(name).kms_key_id(arn).send().aws().await.map(drop)
+            }
+            Some(None) => logs.disassociate_kms_key().log_group_name(name).send().aws().await.map(drop),
+            None => Ok(()),
+        };
+        self.advise_on_key(changed).retry_on("OperationAbortedException", "")?;
         if !live.is_introduced() {
             return Ok(());
         }
@@ -167,6 +183,16 @@ impl Part for LogGroup {
 }
 
 impl LogGroup {
+    fn advise_on_key<T>(&self, reply: Result<T>) -> Result<T> {
+        let region = &self.at.aws.account().region;
+        reply.map_err(|error| match error.says("AccessDeniedException", "KMS key") {
+            true => error
+                .advise(format!("The key's policy must let logs.{region}.amazonaws.com use the key."))
+                .at("log_kms_key_arn"),
+            false => error,
+        })
+    }
+
     fn retention_for(&self, live: &LiveLogGroup) -> i32 {
         let default = if live.is_introduced() { DEFAULT_RETENTION_DAYS } else { live.retention_days };
         self.retention_days.unwrap_or(default)

@@ -1,6 +1,6 @@
 //! The IAM OIDC provider that lets a cluster's pods assume roles.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use async_trait::async_trait;
 use eks_engine::{AssignedId, Claim, Comparison, Error, Job, Outcome, OwnerTag, Part, Remote, Result};
@@ -27,13 +27,16 @@ pub struct OidcProviderAt {
 
 pub struct LiveOidcProvider {
     arn: String,
-    has_audience: bool,
+    pub audiences: BTreeSet<String>,
     tags: BTreeMap<String, String>,
 }
 
 /// Audiences that someone else has added stay.
 pub struct OidcProvider {
     pub at: OidcProviderAt,
+    /// The audiences besides STS's, and those that the previous apply wanted.
+    pub audiences: BTreeSet<String>,
+    pub former_audiences: BTreeSet<String>,
     pub tags: WantedTags,
 }
 
@@ -79,7 +82,7 @@ impl Remote for OidcProviderAt {
         let request = self.aws.iam().get_open_id_connect_provider().open_id_connect_provider_arn(&arn);
         Ok(request.send().aws().await.unless(NOT_FOUND)?.map(|provider| LiveOidcProvider {
             arn,
-            has_audience: provider.client_id_list().iter().any(|id| id == AUDIENCE),
+            audiences: provider.client_id_list().iter().cloned().collect(),
             tags: from_iam(provider.tags),
         }))
     }
@@ -99,6 +102,16 @@ impl Remote for OidcProviderAt {
     }
 }
 
+impl OidcProvider {
+    fn wanted(&self) -> BTreeSet<String> {
+        self.audiences.iter().cloned().chain([AUDIENCE.to_owned()]).collect()
+    }
+
+    fn retired(&self, live: &LiveOidcProvider) -> BTreeSet<String> {
+        &(&self.former_audiences & &live.audiences) - &self.wanted()
+    }
+}
+
 #[async_trait]
 impl Part for OidcProvider {
     type Remote = OidcProviderAt;
@@ -108,8 +121,11 @@ impl Part for OidcProvider {
     }
 
     fn compare(&self, live: &LiveOidcProvider, comparison: &mut Comparison) {
-        if !live.has_audience {
-            comparison.differs(format!("lacks the audience {AUDIENCE}"));
+        for audience in &self.wanted() - &live.audiences {
+            comparison.differs(format!("lacks the audience {audience}"));
+        }
+        for audience in self.retired(live) {
+            comparison.differs(format!("still has the audience {audience}"));
         }
         self.tags.compare(&live.tags, comparison);
     }
@@ -119,8 +135,9 @@ impl Part for OidcProvider {
         let arn = self.at.arn.get().ok_or_else(|| Error::new("EKS gives the cluster no OIDC issuer"))?;
         let request =
             self.at.aws.iam().create_open_id_connect_provider().url(format!("https://{}", arn.issuer()));
-        let request =
-            request.client_id_list(AUDIENCE).set_tags(to_iam(self.tags.with_owner_tag(&job.owner_tag))?);
+        let request = request
+            .set_client_id_list(Some(Vec::from_iter(self.wanted())))
+            .set_tags(to_iam(self.tags.with_owner_tag(&job.owner_tag))?);
         let reply = request.send().aws().await.retry_on("EntityAlreadyExists", "");
         self.at.aws.forget_lookups();
         reply
@@ -129,10 +146,16 @@ impl Part for OidcProvider {
     }
 
     async fn update(&self, live: &LiveOidcProvider, _: &Job) -> Result<()> {
-        if !live.has_audience {
-            let request = self.at.aws.iam().add_client_id_to_open_id_connect_provider().client_id(AUDIENCE);
+        for audience in &self.wanted() - &live.audiences {
+            let request = self.at.aws.iam().add_client_id_to_open_id_connect_provider().client_id(audience);
             request.open_id_connect_provider_arn(&live.arn).send().aws().await?;
         }
+        for audience in self.retired(live) {
+            let request =
+                self.at.aws.iam().remove_client_id_from_open_id_connect_provider().client_id(audience);
+            request.open_id_connect_provider_arn(&live.arn).send().aws().await?;
+        }
+        self.at.aws.forget_lookups();
         self.at.retag(&live.arn, self.tags.changes(&live.tags)).await
     }
 }

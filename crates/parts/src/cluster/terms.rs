@@ -1,5 +1,6 @@
 //! The types of a cluster's arguments.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
 
@@ -88,6 +89,15 @@ impl Serialize for KubernetesVersion {
 pub struct Cidr(pub IpNet);
 
 impl Cidr {
+    /// The ranges in a reply of EKS, which keeps any address of a range as it was given.
+    pub(super) fn read_all<'a>(texts: impl IntoIterator<Item = &'a String>) -> BTreeSet<Self> {
+        texts
+            .into_iter()
+            .filter_map(|text| text.parse::<IpNet>().ok())
+            .map(|range| Self(range.trunc()))
+            .collect()
+    }
+
     pub fn is_everywhere(&self) -> bool {
         self.0.prefix_len() == 0
     }

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use aws_sdk_eks::types::builders::VpcConfigRequestBuilder;
 use aws_sdk_eks::types::{
-    self, EncryptionConfig, LogSetup, Logging, Provider, UpdateAccessConfigRequest, UpdateStatus,
-    VpcConfigRequest,
+    self, EncryptionConfig, KubernetesNetworkConfigRequest, LogSetup, Logging, Provider,
+    UpdateAccessConfigRequest, UpdateStatus, VpcConfigRequest,
 };
 use eks_engine::{Comparison, Error, Field, Job, Mapped, Outcome, Progress, Result};
 
@@ -26,6 +26,8 @@ enum Step {
     Placement,
     Encryption(String),
     Mode(AuthenticationMode),
+    AutoMode,
+    RemoteNetworks,
     Endpoint,
 }
 
@@ -38,6 +40,8 @@ impl Step {
             Self::Placement => "subnet_ids and security_group_ids",
             Self::Encryption(_) => "encryption",
             Self::Mode(_) => "authentication_mode",
+            Self::AutoMode => "auto_mode",
+            Self::RemoteNetworks => "hybrid",
             Self::Endpoint => "endpoint_access and public_access_cidrs",
         }
     }
@@ -58,6 +62,8 @@ fn steps(wanted: &Configuration, live: &Configuration) -> Vec<Step> {
         wanted.kms_key_arn.clone().filter(|_| changed(&[field::ENCRYPTION])).map(Step::Encryption),
         passes(AuthenticationMode::ApiAndConfigMap).map(Step::Mode),
         passes(AuthenticationMode::Api).map(Step::Mode),
+        changed(&[field::AUTO_MODE, field::NODE_POOLS]).then_some(Step::AutoMode),
+        changed(&[field::NODE_CIDRS, field::POD_CIDRS]).then_some(Step::RemoteNetworks),
         changed(&[field::ENDPOINT_ACCESS, field::PUBLIC_ACCESS_CIDRS]).then_some(Step::Endpoint),
     ];
     steps.into_iter().flatten().collect()
@@ -92,11 +98,13 @@ impl Updater<'_> {
     fn steps(&self, live: &LiveCluster) -> Vec<Step> {
         let mut changes = Comparison::default();
         self.mapped.compare(&live.described, &mut changes);
-        // A cluster can give up extended support only after its upgrade to a version in standard support.
-        let gives_up_support =
-            |field: &Field| *field == field::UPGRADE_POLICY && live.takes_extended_support();
-        let (late, early): (Vec<_>, Vec<_>) =
-            self.mapped.changed(&changes).into_iter().partition(gives_up_support);
+        // A cluster can give up extended support only after its upgrade to a version in standard support. It can
+        // leave a provisioned tier only after the settings that need that tier.
+        let comes_late = |field: &Field| {
+            *field == field::UPGRADE_POLICY && live.takes_extended_support()
+                || *field == field::CONTROL_PLANE_TIER && live.is_provisioned()
+        };
+        let (late, early): (Vec<_>, Vec<_>) = self.mapped.changed(&changes).into_iter().partition(comes_late);
         let [early, late] = [early, late].map(|fields| fields.into_iter().map(Step::Mapped));
         early.chain(steps(self.wanted, &live.configuration)).chain(late).collect()
     }
@@ -120,6 +128,18 @@ impl Updater<'_> {
             Step::Placement => request.resources_vpc_config(placement(wanted).build()),
             Step::Mode(next) => request
                 .access_config(UpdateAccessConfigRequest::builder().authentication_mode(mode(*next)).build()),
+            Step::AutoMode => {
+                let auto_mode = wanted.auto_mode.clone().unwrap_or_default();
+                let network = KubernetesNetworkConfigRequest::builder()
+                    .elastic_load_balancing(auto_mode.load_balancing());
+                let request = request.compute_config(auto_mode.compute()).storage_config(auto_mode.storage());
+                request.kubernetes_network_config(network.build())
+            }
+            Step::RemoteNetworks => {
+                let [wanted, live] =
+                    [wanted, &live.configuration].map(|it| it.remote_networks.clone().unwrap_or_default());
+                request.remote_network_config(wanted.request(&live))
+            }
             Step::Endpoint => {
                 request.resources_vpc_config(with_endpoint(VpcConfigRequest::builder(), wanted).build())
             }
@@ -129,7 +149,7 @@ impl Updater<'_> {
 }
 
 /// Polls the update. The cluster's own status lags, and may never leave `ACTIVE`.
-async fn progress(aws: &Aws, name: &str, id: &str) -> Result<Progress<()>> {
+pub(super) async fn progress(aws: &Aws, name: &str, id: &str) -> Result<Progress<()>> {
     let reply = aws.eks().describe_update().name(name).update_id(id).send().aws().await;
     let update = reply.retry_on(NOT_FOUND, "")?.update;
     match update.as_ref().and_then(|update| Some((update.status()?, update.errors()))) {
@@ -202,6 +222,8 @@ mod tests {
             log_types: BTreeSet::new(),
             authentication_mode: AuthenticationMode::ConfigMap,
             kms_key_arn: None,
+            auto_mode: None,
+            remote_networks: None,
         }
     }
 

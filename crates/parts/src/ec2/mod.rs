@@ -8,7 +8,7 @@ use std::time::Duration;
 use aws_sdk_ec2::types::{Filter, UnsuccessfulItem};
 use eks_engine::{Error, Result};
 pub use tagged::Tagged;
-pub use tags::{RecordedTags, recorded_in, retag, specification};
+pub use tags::{RECORD, RecordedTags, recorded_in, retag, specification};
 
 /// The states of an instance that nobody has terminated.
 pub const ALIVE: [&str; 4] = ["pending", "running", "stopping", "stopped"];

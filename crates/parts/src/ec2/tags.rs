@@ -14,7 +14,7 @@ use crate::digest;
 use crate::tagging::to_ec2;
 use crate::tags::{TagChanges, WantedTags};
 
-const RECORD: &str = "terraform-provider-eks/tags";
+pub const RECORD: &str = "terraform-provider-eks/tags";
 /// The digests of an object's 50 tags fit into one value.
 const DIGEST_LENGTH: usize = 5;
 

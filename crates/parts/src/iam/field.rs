@@ -18,8 +18,11 @@ impl Api for RoleApi {
     type Update = UpdateRoleFluentBuilder;
 }
 
+/// Ends the description of a role whose user has given none.
+pub const GENERATED: &str = " Created by terraform-provider-eks.";
+
 pub const DESCRIPTION: Mapping<RoleApi, Option<String>> = Mapping {
-    read: |role| role.description.clone().filter(|text| !text.is_empty()),
+    read: |role| role.description.clone().filter(|text| !text.is_empty() && !text.ends_with(GENERATED)),
     create: |request, text| request.set_description(text.clone()),
     update: |request, text, _| request.description(text.as_deref().unwrap_or_default()),
 };

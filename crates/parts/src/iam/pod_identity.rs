@@ -26,7 +26,9 @@ pub struct LiveAssociation {
     arn: String,
     pub role_arn: String,
     pub tags_sessions: bool,
-    target_role_arn: Option<String>,
+    pub target_role_arn: Option<String>,
+    /// Whether an add-on has created it.
+    pub is_addons: bool,
     session_policy: Option<String>,
     tags: BTreeMap<String, String>,
 }
@@ -34,8 +36,9 @@ pub struct LiveAssociation {
 pub struct Association {
     pub at: AssociationAt,
     pub role_arn: RoleArn,
-    /// Whether this provider wrote the role's trust policy, and that policy checks the session's tags.
-    pub needs_session_tags: bool,
+    /// With `None`, these two stay as they are.
+    pub tags_sessions: Option<bool>,
+    pub target_role_arn: Option<Option<String>>,
     pub tags: WantedTags,
 }
 
@@ -80,6 +83,7 @@ impl Remote for AssociationAt {
             role_arn: association.role_arn.unwrap_or_default(),
             tags_sessions: association.disable_session_tags != Some(true),
             target_role_arn: association.target_role_arn.filter(|arn| !arn.is_empty()),
+            is_addons: association.owner_arn.is_some_and(|arn| !arn.is_empty()),
             session_policy: association.policy.filter(|policy| !policy.is_empty()),
             tags: association.tags.into_iter().flatten().collect(),
         }))
@@ -109,8 +113,11 @@ impl Part for Association {
 
     fn compare(&self, live: &LiveAssociation, comparison: &mut Comparison) {
         comparison.field("role", &self.role_arn.to_string(), &live.role_arn);
-        if self.needs_session_tags {
-            comparison.field("session tagging", &true, &live.tags_sessions);
+        if let Some(wanted) = &self.tags_sessions {
+            comparison.field("session tagging", wanted, &live.tags_sessions);
+        }
+        if let Some(wanted) = &self.target_role_arn {
+            comparison.field("target role", wanted, &live.target_role_arn);
         }
         self.tags.compare(&live.tags, comparison);
     }
@@ -125,18 +132,24 @@ impl Part for Association {
             .namespace(&self.at.service_account.namespace)
             .service_account(&self.at.service_account.name)
             .role_arn(self.role_arn.to_string())
+            .set_target_role_arn(self.target_role_arn.clone().flatten())
+            .set_disable_session_tags((self.tags_sessions == Some(false)).then_some(true))
             .set_tags(Some(self.tags.with_owner_tag(&job.owner_tag).into_iter().collect()));
         await_role(request.send().aws().await).retry_on("ResourceInUseException", "").map(drop)
     }
 
     async fn update(&self, live: &LiveAssociation, _: &Job) -> Result<()> {
-        let tags_sessions = live.tags_sessions || self.needs_session_tags;
-        if live.role_arn != self.role_arn.to_string() || live.tags_sessions != tags_sessions {
+        let tags_sessions = self.tags_sessions.unwrap_or(live.tags_sessions);
+        let target = self.target_role_arn.clone().unwrap_or_else(|| live.target_role_arn.clone());
+        if (&live.role_arn, live.tags_sessions, &live.target_role_arn)
+            != (&self.role_arn.to_string(), tags_sessions, &target)
+        {
             let request = self.at.aws.eks().update_pod_identity_association().cluster_name(&self.at.cluster);
             let request = request
                 .association_id(&live.id)
                 .role_arn(self.role_arn.to_string())
-                .set_target_role_arn(live.target_role_arn.clone())
+                // An empty text removes the target.
+                .set_target_role_arn(target.or(live.target_role_arn.as_ref().map(|_| String::new())))
                 .set_policy(live.session_policy.clone())
                 .disable_session_tags(!tags_sessions);
             await_role(request.send().aws().await)?;
@@ -167,7 +180,7 @@ pub async fn of_role(
 }
 
 /// EKS checks the role and its trust policy, and a change to either takes a while to become visible to EKS.
-fn await_role<T>(result: Result<T>) -> Result<T> {
+pub(crate) fn await_role<T>(result: Result<T>) -> Result<T> {
     result
         .retry_on("InvalidParameterException", "Role provided in the request does not exist")
         .retry_on("InvalidParameterException", "Trust policy of the role provided is invalid")

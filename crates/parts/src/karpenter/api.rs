@@ -15,7 +15,7 @@ use crate::workload::shared::FIELD_MANAGER;
 /// The tag on the subnets and security groups of a cluster's nodes. Its value is the cluster's name.
 pub const DISCOVERY_TAG: &str = "karpenter.sh/discovery";
 /// EKS Auto Mode keeps its own pools, claims and nodes under Karpenter's names.
-const AUTO_MODE: &str = "eks.amazonaws.com";
+const AUTO_MODE_GROUP: &str = "eks.amazonaws.com";
 
 /// One of Karpenter's CRDs. All of them are cluster-scoped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,7 +52,10 @@ pub const NODE_POOLS: Family = Family {
     pool_label: "karpenter.sh/nodepool",
 };
 
-/// The newest first.
+pub const AUTO_MODE: Family =
+    Family { class: Crd { group: AUTO_MODE_GROUP, name: "NodeClass", plural: "nodeclasses" }, ..NODE_POOLS };
+
+/// Karpenter's own families, the newest first.
 pub const FAMILIES: [Family; 2] = [NODE_POOLS, PROVISIONERS];
 
 /// From 1.7.
@@ -87,6 +90,27 @@ impl Served {
 impl Family {
     pub fn kinds(&self) -> [Crd; 3] {
         [self.pool, self.claim, self.class]
+    }
+
+    /// Whether a pool, a claim or a node is this family's. Auto Mode and Karpenter share those kinds.
+    fn includes(&self, object: &Json) -> bool {
+        let is_auto_mode = class_reference(object).is_some_and(|class| class["group"] == AUTO_MODE_GROUP)
+            || label(object, &format!("{AUTO_MODE_GROUP}/compute-type")) == Some("auto");
+        is_auto_mode == (*self == AUTO_MODE)
+    }
+
+    /// The family's objects of one kind that match a label selector, which may be empty.
+    pub(super) async fn objects(
+        &self,
+        kind: Crd,
+        aws: &Aws,
+        cluster: &str,
+        selector: &str,
+    ) -> Result<Vec<Found>> {
+        match kind.served_now(aws, cluster).await? {
+            Some(served) => Found::list(self, &served.api, &served.resource, selector).await,
+            None => Ok(Vec::new()),
+        }
     }
 
     /// The name of the class that a pool launches with.
@@ -148,12 +172,9 @@ impl Crd {
         }))
     }
 
-    /// The objects that match a label selector, which may be empty.
+    /// The objects that match a label selector, which may be empty, apart from those of Auto Mode.
     pub async fn objects(&self, aws: &Aws, cluster: &str, selector: &str) -> Result<Vec<Found>> {
-        match self.served_now(aws, cluster).await? {
-            Some(served) => Found::list(&served.api, &served.resource, selector).await,
-            None => Ok(Vec::new()),
-        }
+        NODE_POOLS.objects(*self, aws, cluster, selector).await
     }
 }
 
@@ -189,15 +210,19 @@ pub struct Found {
 }
 
 impl Found {
-    /// Leaves out the objects of EKS Auto Mode.
-    pub(super) async fn list(api: &Api, resource: &Resource, selector: &str) -> Result<Vec<Self>> {
-        let is_auto_mode = |object: &Json| {
-            class_reference(object).is_some_and(|class| class["group"] == AUTO_MODE)
-                || label(object, &format!("{AUTO_MODE}/compute-type")) == Some("auto")
-        };
+    pub(super) async fn list(
+        family: &Family,
+        api: &Api,
+        resource: &Resource,
+        selector: &str,
+    ) -> Result<Vec<Self>> {
         let ours =
-            list_all(api, resource, selector).await?.into_iter().filter(|live| !is_auto_mode(&live.body));
+            list_all(api, resource, selector).await?.into_iter().filter(|live| family.includes(&live.body));
         Ok(ours.map(|live| Self { api: api.clone(), kind: resource.kind.clone(), live }).collect())
+    }
+
+    pub fn is_of(&self, family: &Family) -> bool {
+        family.includes(&self.live.body)
     }
 
     pub fn title(&self) -> String {

@@ -72,7 +72,8 @@ pub struct Force<'a> {
     aws: &'a Aws,
     cluster: &'a str,
     run: &'a Run,
-    grace: Mutex<Grace>,
+    /// With `None`, the controller has all the time that it needs.
+    grace: Option<Mutex<Grace>>,
     stuck: Persistence,
 }
 
@@ -102,7 +103,11 @@ impl<'a> Force<'a> {
         // A third of the time is kept for the rest of the destroy.
         let end = Instant::now() + if is_running { time_left(run) * 2 / 3 } else { Duration::ZERO };
         let grace = Mutex::new(Grace { end, latest_progress: Instant::now(), left: 0 });
-        Ok(Self { aws, cluster, run, grace, stuck: Persistence::new(REACTION_TIME, run) })
+        Ok(Self { grace: Some(grace), ..Self::sparing_finalizers(aws, cluster, run) })
+    }
+
+    pub fn sparing_finalizers(aws: &'a Aws, cluster: &'a str, run: &'a Run) -> Self {
+        Self { aws, cluster, run, grace: None, stuck: Persistence::new(REACTION_TIME, run) }
     }
 
     /// Deletes what `list` finds, and the pods that would block the drain indefinitely.
@@ -115,7 +120,10 @@ impl<'a> Force<'a> {
             if left.is_empty() {
                 return Ok(Progress::Done(()));
             }
-            let is_overdue = self.grace.lock().map_or(true, |mut grace| grace.is_over(&left));
+            let is_overdue = self
+                .grace
+                .as_ref()
+                .is_some_and(|it| it.lock().map_or(true, |mut grace| grace.is_over(&left)));
             for each in &left {
                 if !each.is_terminating() && (is_overdue || each.kind != nodes::NODE) {
                     each.delete().await?;

@@ -17,8 +17,8 @@ pub async fn of_family(aws: &Aws, cluster: &str, family: &Family, pool: Option<&
     let node = Resource::regular("v1", NODE, false);
     let of_pool = pool.map(|pool| format!("{}={pool}", family.pool_label));
     let (nodes, claims) = try_join!(
-        Found::list(&api, &node, of_pool.as_deref().unwrap_or(family.pool_label)),
-        family.claim.objects(aws, cluster, of_pool.as_deref().unwrap_or_default()),
+        Found::list(family, &api, &node, of_pool.as_deref().unwrap_or(family.pool_label)),
+        family.objects(family.claim, aws, cluster, of_pool.as_deref().unwrap_or_default()),
     )?;
     Ok([nodes, claims].concat())
 }

@@ -11,7 +11,7 @@ use eks_engine::{
 use eks_kube::fields::{finalizers, strings};
 use serde_json::{Value as Json, json};
 
-use super::api::{Crd, FAMILIES, Family, Found, Served, sample};
+use super::api::{AUTO_MODE, Crd, FAMILIES, Family, Found, Served, sample};
 use super::drain::{self, Force, REACTION_TIME};
 use super::launched::Launched;
 use super::{nodes, readiness, schema};
@@ -41,12 +41,18 @@ pub struct Object {
     pub awaits_ready: bool,
 }
 
+fn reference_kind(family: Family, kind: Crd) -> String {
+    format!("{}{}", if family == AUTO_MODE { "auto-" } else { "" }, kind.name.to_lowercase())
+}
+
 impl FromReference for ObjectAt {
     fn from_reference(aws: &Aws, reference: &str) -> Option<Self> {
-        let mut kinds =
-            FAMILIES.into_iter().flat_map(|family| [(family, family.pool), (family, family.class)]);
+        let mut kinds = FAMILIES
+            .into_iter()
+            .chain([AUTO_MODE])
+            .flat_map(|family| [(family, family.pool), (family, family.class)]);
         kinds.find_map(|(family, kind)| {
-            let [cluster, name] = fields(reference, &kind.name.to_lowercase())?.map(str::to_owned);
+            let [cluster, name] = fields(reference, &reference_kind(family, kind))?.map(str::to_owned);
             Some(Self { aws: aws.clone(), cluster, family, kind, name, force: false })
         })
     }
@@ -74,6 +80,10 @@ impl ObjectAt {
         if !self.force {
             return drain::await_drained(aws, cluster, list, job).await;
         }
+        // Only EKS can terminate the instances of Auto Mode.
+        if *family == AUTO_MODE {
+            return Force::sparing_finalizers(aws, cluster, job).clear(list).await;
+        }
         Force::new(aws, cluster, job).await?.clear(list).await?;
         Launched { aws, cluster }.terminate_pool(family, name, job).await
     }
@@ -84,7 +94,7 @@ impl Remote for ObjectAt {
     type Live = Found;
 
     fn reference(&self) -> String {
-        format!("{}:{}/{}", self.kind.name.to_lowercase(), self.cluster, self.name)
+        format!("{}:{}/{}", reference_kind(self.family, self.kind), self.cluster, self.name)
     }
 
     fn title(&self) -> String {
@@ -117,7 +127,7 @@ impl Remote for ObjectAt {
         if self.kind != self.family.class {
             return Ok(());
         }
-        let mut pools = self.family.pool.objects(&self.aws, &self.cluster, "").await?;
+        let mut pools = self.family.objects(self.family.pool, &self.aws, &self.cluster, "").await?;
         pools.retain(|pool| pool.live.name() != self.name && Family::class_of(pool) == Some(&self.name));
         match pools.is_empty() {
             true => Ok(()),

@@ -6,7 +6,7 @@ use eks_engine::{Error, Outcome, Progress, Result, Run};
 use eks_kube::conditions::{is_ready, why_not_ready};
 use futures::try_join;
 
-use super::api::Family;
+use super::api::{AUTO_MODE, Family};
 use super::surroundings::{self, Workload};
 use crate::clients::Aws;
 
@@ -19,7 +19,9 @@ pub async fn await_pool(aws: &Aws, cluster: &str, family: &Family, name: &str, r
     run.wait("Karpenter to report it as Ready", || async {
         let Some(pool) = family.pool.find(aws, cluster, name).await? else { return Err(Error::new("it has been deleted")) };
         let class = family.class.find(aws, cluster, Family::class_of(&pool).unwrap_or(name));
-        let workloads = async { surroundings::workloads(aws, cluster).await.unless("Forbidden") };
+        let workloads = async {
+            if *family == AUTO_MODE { Ok(None) } else { surroundings::workloads(aws, cluster).await.unless("Forbidden") }
+        };
         let (class, workloads) = try_join!(class, workloads)?;
         let objects = Vec::from_iter(class.iter().chain([&pool]));
         let is_expected = |each: &Workload| each.is_karpenter() && !each.is_scaled_to_zero();

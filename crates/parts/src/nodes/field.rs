@@ -15,6 +15,8 @@ pub const TAINTS: Field = Field::new("taints");
 pub const MAX_UNAVAILABLE: Field = Field::new("update.max_unavailable");
 pub const MAX_UNAVAILABLE_PERCENT: Field = Field::new("update.max_unavailable_percent");
 pub const NODE_REPAIR: Field = Field::new("node_repair");
+pub const REPAIR_RULES: Field = Field::new("node_repair_rules");
+pub const WARM_POOL: Field = Field::new("warm_pool");
 pub const KUBERNETES_VERSION: Field = Field::new("kubernetes_version");
 
 /// The fields that change go into one `UpdateNodegroupConfig`, which replaces no node.

@@ -42,6 +42,30 @@ impl Mix {
     }
 }
 
+/// How a group buys its Spot instances. A change applies only to later launches.
+#[derive(Clone)]
+pub struct Bidding {
+    pub strategy: String,
+    /// With `None`, the number stays as it is.
+    pub pools: Option<i32>,
+    pub max_price: Option<String>,
+}
+
+impl Default for Bidding {
+    fn default() -> Self {
+        Self { strategy: "price-capacity-optimized".to_owned(), pools: None, max_price: None }
+    }
+}
+
+impl Bidding {
+    pub fn is_met_by(&self, live: &Self) -> bool {
+        let price = |it: &Self| it.max_price.as_ref().and_then(|price| price.parse::<f64>().ok());
+        self.strategy == live.strategy
+            && self.pools.or(live.pools) == live.pools
+            && price(self) == price(live)
+    }
+}
+
 #[derive(Clone)]
 pub struct Instance {
     pub id: String,
@@ -88,11 +112,20 @@ impl Fleet {
             instances: group.instances().iter().filter_map(Instance::read).collect(),
             suspended: group.suspended_processes().iter().filter_map(|it| it.process_name.clone()).collect(),
             is_deleting: group.status().is_some_and(|status| status.starts_with("Delet")),
-            tags: group
-                .tags()
-                .iter()
-                .filter_map(|tag| Some((tag.key.clone()?, tag.value.clone().unwrap_or_default())))
-                .collect(),
+            tags: tags_of(group),
+        }
+    }
+
+    pub fn bidding(&self) -> Bidding {
+        const OF_AUTO_SCALING: &str = "lowest-price";
+        let distribution = self.policy.as_ref().and_then(|policy| policy.instances_distribution());
+        let strategy = distribution.and_then(|it| it.spot_allocation_strategy()).unwrap_or(OF_AUTO_SCALING);
+        Bidding {
+            strategy: strategy.to_owned(),
+            pools: distribution.and_then(|it| it.spot_instance_pools).filter(|_| strategy == OF_AUTO_SCALING),
+            max_price: distribution
+                .and_then(|it| it.spot_max_price.clone())
+                .filter(|price| !price.is_empty()),
         }
     }
 
@@ -121,6 +154,14 @@ impl Instance {
             template: instance.launch_template().map(version),
         })
     }
+}
+
+pub fn tags_of(group: &types::AutoScalingGroup) -> BTreeMap<String, String> {
+    group
+        .tags()
+        .iter()
+        .filter_map(|tag| Some((tag.key.clone()?, tag.value.clone().unwrap_or_default())))
+        .collect()
 }
 
 fn version(template: &LaunchTemplateSpecification) -> TemplateVersion {

@@ -1,8 +1,8 @@
-//! What EC2 says of the instance types, subnets and security groups that a group is given.
+//! What EC2 says of the instance types, subnets, security groups and reservations that a group is given.
 
 use std::collections::BTreeMap;
 
-use aws_sdk_ec2::types::InstanceTypeHypervisor;
+use aws_sdk_ec2::types::{CapacityReservationType, InstanceTypeHypervisor, NetworkInfo};
 use eks_engine::{Outcome, Result};
 
 use crate::clients::{Aws, AwsResult};
@@ -12,6 +12,44 @@ use crate::ec2::filter;
 pub struct InstanceType {
     pub architectures: Vec<String>,
     pub is_nitro: bool,
+    pub efa: Option<Efa>,
+}
+
+/// The network cards that get an Elastic Fabric Adapter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Efa {
+    pub first_card: i32,
+    pub last_card: i32,
+}
+
+impl Efa {
+    fn of(network: &NetworkInfo) -> Option<Self> {
+        let adapters = network.efa_info()?.maximum_efa_interfaces.filter(|count| *count > 0)?;
+        let cards = network.maximum_network_cards.unwrap_or(1);
+        // The types with one card more than adapters, such as p6-b300, have none on their first card.
+        let first_card = i32::from(adapters > 1 && cards == adapters + 1);
+        Some(Self { first_card, last_card: first_card + adapters.min(cards) - 1 })
+    }
+}
+
+pub struct Reservation {
+    pub instance_type: String,
+    pub zone: String,
+    pub is_block: bool,
+}
+
+impl Reservation {
+    pub async fn find(aws: &Aws, id: &str) -> Result<Option<Self>> {
+        let request = aws.ec2().describe_capacity_reservations().capacity_reservation_ids(id);
+        let found = request.into_paginator().items().send().try_collect().aws().await;
+        Ok(found.unless("InvalidCapacityReservationId.NotFound")?.and_then(|mut all| all.pop()).map(|it| {
+            Self {
+                is_block: it.reservation_type == Some(CapacityReservationType::CapacityBlock),
+                instance_type: it.instance_type.unwrap_or_default(),
+                zone: it.availability_zone.unwrap_or_default(),
+            }
+        }))
+    }
 }
 
 impl InstanceType {
@@ -29,6 +67,7 @@ impl InstanceType {
                     .collect(),
                 // Bare metal has no hypervisor, and is Nitro too.
                 is_nitro: found.hypervisor != Some(InstanceTypeHypervisor::Xen),
+                efa: found.network_info().and_then(Efa::of),
             }))
         })
         .await
@@ -62,4 +101,22 @@ pub async fn subnets_of_instances(aws: &Aws, group: &str) -> Result<BTreeMap<Str
     let instances =
         reservations.into_iter().flat_map(|reservation| reservation.instances.unwrap_or_default());
     Ok(instances.filter_map(|instance| instance.instance_id.zip(instance.subnet_id)).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use aws_sdk_ec2::types::EfaInfo;
+
+    use super::*;
+
+    #[test]
+    fn adapters_go_on_the_cards_that_take_them() {
+        for (cards, adapters, expected) in
+            [(1, 1, (0, 0)), (2, 1, (0, 0)), (32, 32, (0, 31)), (17, 16, (1, 16))]
+        {
+            let efa = EfaInfo::builder().maximum_efa_interfaces(adapters).build();
+            let network = NetworkInfo::builder().maximum_network_cards(cards).efa_info(efa).build();
+            assert_eq!(Efa::of(&network).map(|it| (it.first_card, it.last_card)), Some(expected));
+        }
+    }
 }

@@ -6,6 +6,7 @@ use aws_sdk_ec2::types::PlatformValues;
 use eks_engine::{Error, Outcome, Result};
 
 use crate::clients::{Aws, AwsResult};
+use crate::ec2::filter;
 
 /// Bottlerocket has long read the cluster's name as the value of a Kubernetes label.
 const LONGEST_BOTTLEROCKET_CLUSTER_NAME: usize = 63;
@@ -38,6 +39,11 @@ impl Family {
             Self::Bottlerocket => &["/dev/xvda", "/dev/xvdb"],
             Self::Windows => &["/dev/sda1"],
         }
+    }
+
+    /// The device that holds containers.
+    pub fn disk_device(self) -> &'static str {
+        self.devices().last().copied().unwrap_or_default()
     }
 
     pub fn default_disk_gib(self) -> i32 {
@@ -86,6 +92,31 @@ impl AmiType {
         AMI_TYPES.iter().find(|known| known.name == name).copied()
     }
 
+    /// The Amazon Linux image for these instance types: for their processor, and for the first accelerator among them.
+    /// EC2's naming conventions tell both, so no request is needed.
+    pub fn for_instance_types(names: &[String]) -> Self {
+        let families = || names.iter().filter_map(|name| name.split('.').next());
+        let is_arm = families().next().is_some_and(|family| {
+            let options = family.trim_start_matches(|each: char| !each.is_ascii_digit());
+            family == "a1"
+                || options.trim_start_matches(|each: char| each.is_ascii_digit()).starts_with('g')
+                || family.contains("-gb")
+        });
+        let accelerator = families().find_map(|family| {
+            match &family[..family.find(|each: char| each.is_ascii_digit())?] {
+                "inf" | "trn" => Some("neuron"),
+                // The GPUs of g4ad are AMD's.
+                "g" | "gr" | "p" if family != "g4ad" => Some("nvidia"),
+                _ => None,
+            }
+        });
+        let wanted = (accelerator.unwrap_or("standard"), if is_arm { "arm64" } else { "x86_64" });
+        *AMI_TYPES
+            .iter()
+            .find(|known| (known.variant, known.architecture()) == wanted)
+            .unwrap_or(&AMI_TYPES[0])
+    }
+
     pub fn architecture(self) -> &'static str {
         if self.name.contains("ARM_64") { "arm64" } else { "x86_64" }
     }
@@ -101,6 +132,38 @@ impl AmiType {
             Family::Windows => format!("ami-windows-latest/Windows_Server-{variant}-EKS_Optimized-{version}"),
         };
         format!("/aws/service/{path}")
+    }
+
+    /// What the names of the series' images start with.
+    fn name_prefix(self, version: &str) -> String {
+        let (variant, architecture) = (self.variant, self.architecture());
+        match self.family {
+            Family::AmazonLinux => format!("amazon-eks-node-al2023-{architecture}-{variant}-{version}-v"),
+            Family::Bottlerocket => {
+                format!("bottlerocket-aws-k8s-{version}{variant}-{}-v", architecture.replace("arm", "aarch"))
+            }
+            Family::Windows => format!("Windows_Server-{variant}-EKS_Optimized-"),
+        }
+    }
+
+    /// The image that EKS calls `release`. `None` if AWS has none, or no longer has it.
+    pub async fn release(self, aws: &Aws, version: &str, release: &str) -> Result<Option<Image>> {
+        let ending = match self.family {
+            Family::AmazonLinux => {
+                release.strip_prefix(&format!("{version}.")).and_then(|it| it.rsplit('-').next())
+            }
+            Family::Bottlerocket => Some(release),
+            Family::Windows => release.starts_with(&format!("{version}-")).then_some(release),
+        };
+        let Some(ending) = ending else { return Ok(None) };
+        let name = format!("{}{ending}", self.name_prefix(version));
+        aws.once(&format!("image {name} as {release}"), async {
+            let request = aws.ec2().describe_images().owners("amazon").include_deprecated(true);
+            let listing = request.filters(filter("name", [&name])).into_paginator().items().send();
+            let id = listing.try_collect().aws().await?.into_iter().find_map(|image| image.image_id);
+            Ok(id.map(|id| Image { id: Some(id), release: Some(release.to_owned()) }))
+        })
+        .await
     }
 
     /// `None` if AWS publishes none for this version of Kubernetes.
@@ -161,17 +224,7 @@ impl ImageFacts {
     pub fn linux_series(&self) -> Option<(AmiType, &str)> {
         let version = self.name.split('-').find(|word| word.starts_with("1.")).filter(|_| self.is_amazons)?;
         let is_named = |known: &&AmiType| {
-            let (variant, architecture) = (known.variant, known.architecture());
-            self.name.starts_with(&match known.family {
-                Family::AmazonLinux => format!("amazon-eks-node-al2023-{architecture}-{variant}-{version}-"),
-                Family::Bottlerocket => {
-                    format!(
-                        "bottlerocket-aws-k8s-{version}{variant}-{}-",
-                        architecture.replace("arm", "aarch")
-                    )
-                }
-                Family::Windows => return false,
-            })
+            known.family != Family::Windows && self.name.starts_with(&known.name_prefix(version))
         };
         Some((*AMI_TYPES.iter().find(is_named)?, version))
     }
@@ -233,6 +286,25 @@ mod tests {
     fn every_ami_type_is_one_that_eks_knows() {
         for ami_type in AMI_TYPES {
             assert!(aws_sdk_eks::types::AmiTypes::values().contains(&ami_type.name), "{}", ami_type.name);
+        }
+    }
+
+    #[test]
+    fn the_image_follows_the_processor_and_the_accelerator() {
+        for (types, expected) in [
+            ("", "x86_64_STANDARD"),
+            ("m7i-flex.large c5ad.large g4ad.xlarge", "x86_64_STANDARD"),
+            ("im4gn.large", "ARM_64_STANDARD"),
+            ("a1.large", "ARM_64_STANDARD"),
+            ("hpc7g.4xlarge", "ARM_64_STANDARD"),
+            ("m5.large gr6.4xlarge", "x86_64_NVIDIA"),
+            ("p6-b200.48xlarge", "x86_64_NVIDIA"),
+            ("g5g.xlarge", "ARM_64_NVIDIA"),
+            ("p6e-gb200.36xlarge", "ARM_64_NVIDIA"),
+            ("trn1n.32xlarge", "x86_64_NEURON"),
+        ] {
+            let names = Vec::from_iter(types.split_whitespace().map(str::to_owned));
+            assert_eq!(AmiType::for_instance_types(&names).name, format!("AL2023_{expected}"), "{types}");
         }
     }
 

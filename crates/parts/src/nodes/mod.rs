@@ -10,6 +10,7 @@ pub mod image;
 pub mod instance_profile;
 pub mod launch_template;
 pub mod managed_group;
+pub mod placement_group;
 pub mod powershell;
 mod readiness;
 pub mod roll;

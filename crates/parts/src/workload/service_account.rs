@@ -17,6 +17,9 @@ use crate::{FromReference, are_namesakes, fields};
 
 pub const ROLE_ANNOTATION: &str = "eks.amazonaws.com/role-arn";
 const FORMER_ROLE: &str = "terraform-provider-eks/former-role-arn";
+const AUDIENCE: &str = "eks.amazonaws.com/audience";
+/// The user that has set the audience.
+const AUDIENCE_USER: &str = "terraform-provider-eks/audience-of";
 const KIND: &str = "service-account";
 
 #[derive(Clone)]
@@ -30,6 +33,8 @@ pub struct ServiceAccount {
     pub at: ServiceAccountAt,
     /// `None` under Pod Identity, which needs the account and no annotation.
     pub role_arn: Option<RoleArn>,
+    /// The audience of its tokens, unless that is the default.
+    pub audience: Option<String>,
 }
 
 /// The value of a user's annotation is the role that this user wants. When one user releases the account, the role
@@ -50,10 +55,10 @@ fn role_without(user_id: &str, annotations: &BTreeMap<String, String>) -> Option
 fn withdraw(user_id: &str, annotations: &BTreeMap<String, String>) -> Edits {
     let ours = annotations.get(&users(annotations).user_key(user_id));
     let is_in_force = ours.is_some() && ours == annotations.get(ROLE_ANNOTATION);
-    is_in_force
-        .then(|| (ROLE_ANNOTATION.to_owned(), role_without(user_id, annotations)))
-        .into_iter()
-        .collect()
+    let role = is_in_force.then(|| (ROLE_ANNOTATION.to_owned(), role_without(user_id, annotations)));
+    let has_set_audience = annotations.get(AUDIENCE_USER).is_some_and(|user| user == user_id);
+    let audience = [AUDIENCE, AUDIENCE_USER].into_iter().filter(|_| has_set_audience);
+    role.into_iter().chain(audience.map(|key| (key.to_owned(), None))).collect()
 }
 
 impl FromReference for ServiceAccountAt {
@@ -140,6 +145,7 @@ impl Edit for ServiceAccount {
     async fn begin(&self, job: &Job) -> Result<()> {
         let mut annotations = users(&BTreeMap::new()).first(job.user_id(), &self.wanted());
         annotations.extend(self.role_arn.as_ref().map(|role| (ROLE_ANNOTATION.to_owned(), role.to_string())));
+        annotations.extend(self.audience_annotations(job));
         let mut account = core::ServiceAccount::default();
         account.metadata.name = Some(self.at.account.name.clone());
         account.metadata.annotations = Some(annotations);
@@ -152,6 +158,7 @@ impl Edit for ServiceAccount {
         if self.role_arn.is_some() {
             changes.insert(ROLE_ANNOTATION.to_owned(), Some(self.wanted()));
         }
+        changes.extend(self.audience_annotations(job).map(|(key, value)| (key, Some(value))));
         if users(annotations).user_ids.is_empty() {
             // An imported account already names our role, which must not come back when that is gone.
             let former = annotations.get(ROLE_ANNOTATION).filter(|role| **role != self.wanted());
@@ -176,6 +183,13 @@ impl Part for ServiceAccount {
             users.user_ids.iter().any(|user_id| annotations.get(&users.user_key(user_id)) == Some(&wanted));
         if !is_recorded || (self.role_arn.is_some() && annotations.get(ROLE_ANNOTATION) != Some(&wanted)) {
             comparison.differs(format!("{ROLE_ANNOTATION} changed"));
+        }
+        let setter =
+            annotations.get(AUDIENCE_USER).and_then(|user_id| annotations.get(&users.user_key(user_id)));
+        if (self.audience.is_some() || setter == Some(&wanted))
+            && annotations.get(AUDIENCE) != self.audience.as_ref()
+        {
+            comparison.differs(format!("{AUDIENCE} changed"));
         }
     }
 
@@ -205,6 +219,14 @@ impl Part for ServiceAccount {
 }
 
 impl ServiceAccount {
+    fn audience_annotations(&self, job: &Job) -> impl Iterator<Item = (String, String)> {
+        let pairs = self
+            .audience
+            .clone()
+            .map(|audience| [(AUDIENCE, audience), (AUDIENCE_USER, job.user_id().to_owned())]);
+        pairs.into_iter().flatten().map(|(key, value)| (key.to_owned(), value))
+    }
+
     fn wanted(&self) -> String {
         self.role_arn.as_ref().map(ToString::to_string).unwrap_or_default()
     }

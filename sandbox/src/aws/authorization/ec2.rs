@@ -47,6 +47,7 @@ const CREATED_TYPES: &[(&str, &str)] = &[
     ("CreateLaunchTemplate", "launch-template"),
     ("CreateNatGateway", "natgateway"),
     ("CreateNetworkInterface", "network-interface"),
+    ("CreatePlacementGroup", "placement-group"),
     ("CreateRouteTable", "route-table"),
     ("CreateSecurityGroup", "security-group"),
     ("CreateSnapshot", "snapshot"),

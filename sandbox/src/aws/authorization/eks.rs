@@ -11,7 +11,7 @@ use super::{
     tags_of,
 };
 use crate::{
-    aws::{AwsError, AwsResult, arn},
+    aws::{AwsError, AwsResult, arn, eks::ARN_FIELDS},
     process::lock,
     text::Json,
 };
@@ -24,6 +24,7 @@ const OBJECTS: &[(&str, &str, &str)] = &[
     ("nodegroupName", "nodegroup", "nodegroupArn"),
     ("addonName", "addon", "addonArn"),
     ("fargateProfileName", "fargateprofile", "fargateProfileArn"),
+    ("capabilityName", "capability", "arn"),
     ("associationId", "podidentityassociation", "associationArn"),
     ("principalArn", "access-entry", "accessEntryArn"),
 ];
@@ -40,7 +41,8 @@ pub fn authorize(check: &Check) -> AwsResult<()> {
         .with("eks:policyArn", input["policyArn"].as_str())
         .with("eks:principalArn", input["principalArn"].as_str())
         .with("eks:username", input["username"].as_str());
-    let tagging = action.starts_with("Create").then_some("eks:TagResource");
+    let creates = action.starts_with("Create") || action == "AssociateIdentityProviderConfig";
+    let tagging = creates.then_some("eks:TagResource");
     check.require_with_tagging(tagging, &keys, || subject(check))?;
 
     let pass = |parameter: &str, service| {
@@ -49,9 +51,12 @@ pub fn authorize(check: &Check) -> AwsResult<()> {
     match action {
         "CreateCluster" => {
             pass("roleArn", EKS)?;
+            pass_auto_mode_role(check)?;
             check.ensure_service_linked_role(EKS).map_err(|_| cannot_create_role(EKS))?;
             encrypt(check)
         }
+        "UpdateClusterConfig" => pass_auto_mode_role(check),
+        "CreateCapability" | "UpdateCapability" => pass("roleArn", "capabilities.eks.amazonaws.com"),
         "AssociateEncryptionConfig" => encrypt(check),
         "CreateNodegroup" => {
             pass("nodeRole", EKS)?;
@@ -77,6 +82,10 @@ pub fn authorize(check: &Check) -> AwsResult<()> {
     }
 }
 
+fn pass_auto_mode_role(check: &Check) -> AwsResult<()> {
+    check.input["computeConfig"]["nodeRoleArn"].as_str().map_or(Ok(()), |role| check.pass_role(role, EKS))
+}
+
 fn entry_type(input: &Value) -> &str {
     input["type"].as_str().unwrap_or("STANDARD")
 }
@@ -89,8 +98,7 @@ fn subject<'a>(check: &Check) -> Resource<'a> {
         Resource::new(arn).tagged(|| tags)
     };
     if let Some(arn) = input["resourceArn"].as_str() {
-        let is_meant =
-            |body: &&Value| body["arn"] == arn || OBJECTS.iter().any(|(_, _, field)| body[field] == arn);
+        let is_meant = |body: &&Value| ARN_FIELDS.iter().any(|field| body[field] == arn);
         let records = state.clusters.iter_mut().flat_map(|cluster| cluster.records());
         return described(arn, records.map(|(_, record)| &record.body).find(is_meant));
     }

@@ -60,7 +60,7 @@ pub struct Plan {
     pub user_data: String,
     pub profile: Option<String>,
     pub tags: BTreeMap<String, String>,
-    pub(super) data: Value,
+    pub data: Value,
 }
 
 /// Whether an instance has joined its cluster as a node.

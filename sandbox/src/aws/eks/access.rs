@@ -22,6 +22,14 @@ pub const POLICIES: &[(&str, &str)] = &[
     ("AmazonEKSViewPolicy", "view"),
 ];
 
+/// The policies of EKS's own features, for which the sandbox grants nothing.
+const FEATURE_POLICIES: [&str; 4] =
+    ["AmazonEKSACKPolicy", "AmazonEKSArgoCDClusterPolicy", "AmazonEKSAutoNodePolicy", "AmazonEKSKROPolicy"];
+
+pub fn policy_names() -> impl Iterator<Item = &'static str> {
+    POLICIES.iter().map(|(name, _)| *name).chain(FEATURE_POLICIES)
+}
+
 /// Each type of entry for nodes, and the placeholder in its username.
 const NODE_TYPES: &[(&str, &str)] = &[
     ("EC2_LINUX", "EC2PrivateDNSName"),
@@ -149,8 +157,13 @@ pub fn admit_creator(aws: &Aws, cluster: &mut Cluster) -> AwsResult<()> {
     let Some(principal) = roles::find_by_name(aws, &creator)? else { return Ok(()) };
     create(aws, cluster, &json!({"principalArn": principal["Arn"]}))?;
     cluster.creator = None;
-    let policy = policy_arn(&cluster.scope, "AmazonEKSClusterAdminPolicy");
-    if let Some(entry) = cluster.entries.get_mut(principal["Arn"].text()) {
+    grant_everywhere(cluster, principal["Arn"].text(), "AmazonEKSClusterAdminPolicy")
+}
+
+/// Associates a policy with the principal's entry, for the whole cluster.
+pub fn grant_everywhere(cluster: &mut Cluster, principal: &str, policy: &str) -> AwsResult<()> {
+    let policy = policy_arn(&cluster.scope, policy);
+    if let Some(entry) = cluster.entries.get_mut(principal) {
         associate(&cluster.scope, entry, &json!({"policyArn": policy, "accessScope": {"type": "cluster"}}))?;
     }
     Ok(())
@@ -181,10 +194,10 @@ fn check_mapping(kind: &str, input: &Value) -> AwsResult<()> {
 fn associate(scope: &Scope, entry: &mut Entry, input: &Value) -> AwsResult {
     let (arn, access) = (input["policyArn"].text(), &input["accessScope"]);
     require(
-        entry.record.body["type"] == "STANDARD",
+        ["STANDARD", "EC2"].contains(&entry.record.body["type"].text()),
         "This operation can only be performed on Access Entries with a type of \"STANDARD\".",
     )?;
-    if !POLICIES.iter().any(|(name, _)| policy_arn(scope, name) == arn) {
+    if !policy_names().any(|name| policy_arn(scope, name) == arn) {
         return Err(not_found("The specified policyArn could not be found."));
     }
     let namespaces = access["namespaces"].items();

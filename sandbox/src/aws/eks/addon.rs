@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::{
     addon_catalog, addon_software,
     cluster::{Addon, Cluster},
+    pod_identity,
     record::{Record, in_use, not_found, page, require, seconds_now},
     update::Subject,
 };
@@ -41,18 +42,22 @@ pub fn answer(aws: &Aws, cluster: &mut Cluster, action: &str, input: &Value) -> 
         "ListAddons" => return page(input, "addons", cluster.addons.keys().cloned()),
         "CreateAddon" if cluster.addons.contains_key(name) => return Err(in_use("Addon already exists.")),
         "CreateAddon" => {
-            let version = addon_catalog::find(name)?.resolve(cluster.version(), &input["addonVersion"])?;
+            let offer = addon_catalog::find(name)?;
+            let version = offer.resolve(cluster.version(), &input["addonVersion"])?;
             let own = json!({
                 "addonArn": cluster.scope.arn("eks", &format!("addon/{}/{name}/{}", cluster.name, uuid())),
                 "addonVersion": version,
+                "namespaceConfig": input["namespaceConfig"].or(json!({"namespace": offer.namespace})),
                 "status": "CREATING",
                 "health": {"issues": []},
                 "modifiedAt": seconds_now(),
             });
-            let body = input
+            let mut body = input
                 .picked(&["addonName", "clusterName"])
                 .overlaid(&own)
                 .overlaid(&settings(aws, cluster, input)?);
+            let associations = input["podIdentityAssociations"].items();
+            body["podIdentityAssociations"] = pod_identity::replace_owned(aws, cluster, &body, associations)?;
             let overwrite = input["resolveConflicts"] == "OVERWRITE";
             let addon = Addon {
                 record: Record::new(body, input)?,
@@ -80,7 +85,12 @@ pub fn answer(aws: &Aws, cluster: &mut Cluster, action: &str, input: &Value) -> 
                     "Addon {name} cannot be updated as it is currently in {status} state"
                 )));
             }
-            addon.record.enter("UPDATING");
+            if let Some(associations) = input.get("podIdentityAssociations") {
+                let body = addon.record.body.clone();
+                changes["podIdentityAssociations"] =
+                    pod_identity::replace_owned(aws, cluster, &body, associations.items())?;
+            }
+            cluster.addons.entry(name.into()).and_modify(|addon| addon.record.enter("UPDATING"));
             return cluster.updates.start(Subject::Addon(name.into()), "AddonUpdate", changes);
         }
         "DeleteAddon" => {
@@ -98,13 +108,17 @@ fn settings(aws: &Aws, cluster: &Cluster, input: &Value) -> AwsResult {
     let offer = addon_catalog::find(input["addonName"].text())?;
     offer.resolve(cluster.version(), &input["addonVersion"])?;
     offer.parse(&input["configurationValues"])?;
+    for account in input["podIdentityAssociations"].items().iter().map(|it| it["serviceAccount"].text()) {
+        let is_known = offer.identities.iter().any(|(known, _)| *known == account);
+        require(is_known, format!("Service account {account} is not supported for this addon."))?;
+    }
     if let Some(arn) = input["serviceAccountRoleArn"].as_str() {
         require(roles::find(aws, arn)?.is_some(), format!("Role {arn} does not exist"))?;
     }
     Ok(input.picked(&["addonVersion", "configurationValues", "serviceAccountRoleArn"]))
 }
 
-pub fn tick(cluster: &mut Cluster, has_nodes: bool) -> Result<()> {
+pub fn tick(aws: &Aws, cluster: &mut Cluster, has_nodes: bool) -> Result<()> {
     for (name, addon) in &mut cluster.addons {
         let api = if addon_software::has_workload(name) { Some(cluster.plane.api()?) } else { None };
         let cni_api = api.as_ref().filter(|_| name == VPC_CNI_ADDON);
@@ -146,7 +160,11 @@ pub fn tick(cluster: &mut Cluster, has_nodes: bool) -> Result<()> {
             addon.written = Instant::now();
         }
     }
-    cluster.addons.retain(|_, addon| addon.record.status() != "DELETED");
+    let deleted =
+        Vec::from_iter(cluster.addons.extract_if(.., |_, addon| addon.record.status() == "DELETED"));
+    for (_, addon) in deleted.iter().filter(|(_, addon)| !addon.preserve) {
+        pod_identity::replace_owned(aws, cluster, &addon.record.body, &[])?;
+    }
     Ok(())
 }
 

@@ -3,10 +3,17 @@
 use serde_json::{Value, json};
 
 use super::record::{invalid, not_found, page, require};
-use crate::{aws::AwsResult, text::Json, versions::VERSIONS};
+use crate::{
+    aws::{AwsResult, Scope},
+    text::Json,
+    versions::VERSIONS,
+};
 
 pub struct Offer {
     pub name: &'static str,
+    pub namespace: &'static str,
+    /// Each service account that needs a role, and the managed policy that is recommended for it.
+    pub identities: &'static [(&'static str, &'static str)],
     /// The newest version comes first, and the second is the default. `{}` stands for the cluster's version.
     versions: [&'static str; 3],
     /// Whether it is degraded while the cluster has no node.
@@ -24,9 +31,20 @@ const COMMON_SETTINGS: &[(&str, &str)] = &[
     ("tolerations", "array"),
 ];
 
+/// The versions of an add-on that has no others here are made up.
+const PLAIN: Offer = Offer {
+    name: "",
+    namespace: "kube-system",
+    versions: ["v1.2.0-eksbuild.1", "v1.1.0-eksbuild.1", "v1.0.0-eksbuild.1"],
+    needs_nodes: true,
+    identities: &[],
+    settings: &[],
+};
+
 const OFFERS: &[Offer] = &[
     Offer {
         name: "vpc-cni",
+        identities: &[("aws-node", "AmazonEKS_CNI_Policy")],
         versions: ["v1.21.1-eksbuild.1", "v1.20.4-eksbuild.2", "v1.19.6-eksbuild.7"],
         needs_nodes: false,
         settings: &[
@@ -41,11 +59,11 @@ const OFFERS: &[Offer] = &[
             ("init", "object"),
             ("nodeAgent", "object"),
         ],
+        ..PLAIN
     },
     Offer {
         name: "coredns",
         versions: ["v1.12.4-eksbuild.1", "v1.12.3-eksbuild.1", "v1.11.4-eksbuild.24"],
-        needs_nodes: true,
         settings: &[
             ("autoScaling", "object"),
             ("computeType", "string"),
@@ -54,30 +72,80 @@ const OFFERS: &[Offer] = &[
             ("replicaCount", "integer"),
             ("topologySpreadConstraints", "array"),
         ],
+        ..PLAIN
     },
     Offer {
         name: "kube-proxy",
         versions: ["v{}.1-eksbuild.2", "v{}.0-eksbuild.4", "v{}.0-eksbuild.2"],
         needs_nodes: false,
         settings: &[("conntrack", "object"), ("ipvs", "object"), ("mode", "string")],
+        ..PLAIN
     },
     Offer {
         name: "eks-pod-identity-agent",
         versions: ["v1.3.10-eksbuild.1", "v1.3.9-eksbuild.3", "v1.3.8-eksbuild.2"],
         needs_nodes: false,
         settings: &[("agent", "object")],
+        ..PLAIN
     },
     Offer {
         name: "aws-ebs-csi-driver",
+        identities: &[("ebs-csi-controller-sa", "service-role/AmazonEBSCSIDriverPolicy")],
         versions: ["v1.53.0-eksbuild.1", "v1.52.1-eksbuild.1", "v1.51.1-eksbuild.1"],
-        needs_nodes: true,
         settings: &[
             ("controller", "object"),
             ("defaultStorageClass", "object"),
             ("node", "object"),
             ("sidecars", "object"),
         ],
+        ..PLAIN
     },
+    Offer {
+        name: "aws-efs-csi-driver",
+        identities: &[("efs-csi-controller-sa", "service-role/AmazonEFSCSIDriverPolicy")],
+        ..PLAIN
+    },
+    Offer {
+        name: "aws-fsx-csi-driver",
+        identities: &[("fsx-csi-controller-sa", "AmazonFSxFullAccess")],
+        ..PLAIN
+    },
+    Offer { name: "aws-mountpoint-s3-csi-driver", needs_nodes: false, ..PLAIN },
+    Offer { name: "snapshot-controller", ..PLAIN },
+    Offer {
+        name: "amazon-cloudwatch-observability",
+        namespace: "amazon-cloudwatch",
+        identities: &[("cloudwatch-agent", "CloudWatchAgentServerPolicy")],
+        ..PLAIN
+    },
+    Offer {
+        name: "adot",
+        namespace: "opentelemetry-operator-system",
+        identities: &[
+            ("adot-col-prom-metrics", "AmazonPrometheusRemoteWriteAccess"),
+            ("adot-col-otlp-ingest", "AWSXrayWriteOnlyAccess"),
+            ("adot-col-container-logs", "CloudWatchAgentServerPolicy"),
+        ],
+        ..PLAIN
+    },
+    Offer { name: "aws-guardduty-agent", namespace: "amazon-guardduty", needs_nodes: false, ..PLAIN },
+    Offer { name: "eks-node-monitoring-agent", needs_nodes: false, ..PLAIN },
+    Offer { name: "metrics-server", ..PLAIN },
+    Offer { name: "kube-state-metrics", namespace: "kube-state-metrics", ..PLAIN },
+    Offer {
+        name: "prometheus-node-exporter",
+        namespace: "prometheus-node-exporter",
+        needs_nodes: false,
+        ..PLAIN
+    },
+    Offer { name: "cert-manager", namespace: "cert-manager", ..PLAIN },
+    Offer {
+        name: "external-dns",
+        namespace: "external-dns",
+        identities: &[("external-dns", "AmazonRoute53FullAccess")],
+        ..PLAIN
+    },
+    Offer { name: "fluent-bit", namespace: "fluent-bit", needs_nodes: false, ..PLAIN },
 ];
 
 pub fn find(name: &str) -> AwsResult<&'static Offer> {
@@ -169,6 +237,7 @@ pub fn describe_versions(input: &Value) -> AwsResult {
         });
         json!({
             "addonName": offer.name,
+            "defaultNamespace": offer.namespace,
             "publisher": "eks",
             "owner": "aws",
             "addonVersions": versions.collect::<Value>(),
@@ -178,12 +247,17 @@ pub fn describe_versions(input: &Value) -> AwsResult {
     page(input, "addons", offers.filter(|offer| !offer["addonVersions"].items().is_empty()))
 }
 
-pub fn describe_configuration(input: &Value) -> AwsResult {
+pub fn describe_configuration(scope: &Scope, input: &Value) -> AwsResult {
     let offer = find(input["addonName"].text())?;
     if !VERSIONS.iter().any(|cluster| offer.resolve(cluster, &input["addonVersion"].or("")).is_ok()) {
         return Err(not_found("The addon version was not found."));
     }
-    Ok(input
-        .picked(&["addonName", "addonVersion"])
-        .overlaid(&json!({"configurationSchema": offer.schema().to_string()})))
+    let identities = offer.identities.iter().map(|(account, policy)| {
+        let arn = format!("arn:{}:iam::aws:policy/{policy}", scope.partition());
+        json!({"serviceAccount": account, "recommendedManagedPolicies": [arn]})
+    });
+    Ok(input.picked(&["addonName", "addonVersion"]).overlaid(&json!({
+        "configurationSchema": offer.schema().to_string(),
+        "podIdentityConfiguration": identities.collect::<Value>(),
+    })))
 }

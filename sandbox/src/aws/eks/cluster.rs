@@ -27,12 +27,16 @@ pub struct Cluster {
     /// enabled.
     pub creator: Option<String>,
     pub entries: BTreeMap<String, Entry>,
-    /// The access entries that EKS created itself for node roles.
+    /// The access entries that EKS created itself for the roles of nodes and capabilities.
     pub own_entries: Vec<String>,
     pub associations: BTreeMap<String, Record>,
     pub nodegroups: BTreeMap<String, Nodegroup>,
     pub addons: BTreeMap<String, Addon>,
     pub fargate_profiles: BTreeMap<String, Record>,
+    pub capabilities: BTreeMap<String, Record>,
+    pub identity_provider: Option<Record>,
+    /// The configuration of Auto Mode whose objects are in the cluster, or null.
+    pub installed_compute: Value,
     pub updates: Updates,
     /// The version that a rollback may return to.
     pub previous_version: Option<String>,
@@ -79,6 +83,10 @@ impl Cluster {
         self.mode() != "API"
     }
 
+    pub fn has_auto_mode(&self) -> bool {
+        self.record.body["computeConfig"]["enabled"].is_true()
+    }
+
     pub fn version(&self) -> &str {
         self.record.body["version"].text()
     }
@@ -107,7 +115,9 @@ impl Cluster {
     pub fn needs_control_plane(&self) -> bool {
         let maps_roles =
             self.reads_aws_auth() && !(self.nodegroups.is_empty() && self.fargate_profiles.is_empty());
-        maps_roles || self.addons.keys().any(|name| addon_software::has_workload(name))
+        maps_roles
+            || self.has_auto_mode()
+            || self.addons.keys().any(|name| addon_software::has_workload(name))
     }
 
     /// The cluster's own record and those of its objects, each with a few words that name it.
@@ -128,6 +138,11 @@ impl Cluster {
                 .iter_mut()
                 .map(|(name, record)| (format!("fargate profile {name}"), record)),
         );
+        records.extend(
+            self.capabilities.iter_mut().map(|(name, record)| (format!("capability {name}"), record)),
+        );
+        records
+            .extend(self.identity_provider.iter_mut().map(|record| ("identity provider".to_owned(), record)));
         records
     }
 }

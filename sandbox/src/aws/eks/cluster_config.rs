@@ -84,3 +84,30 @@ pub fn logging(current: &Value, requested: &Value) -> AwsResult {
         })).collect::<Value>(),
     }))
 }
+
+/// Merges the requested remote networks into the cluster's. An empty list removes the networks of its kind.
+pub fn remote_networks(cluster: &Value, requested: &Value) -> AwsResult {
+    let config = cluster["remoteNetworkConfig"].or(json!({})).overlaid(requested);
+    let [nodes, pods] = ["remoteNodeNetworks", "remotePodNetworks"].map(|kind| config[kind].items());
+    require(
+        nodes.len() <= 1 && pods.len() <= nodes.len(),
+        "Specify one remote node network, and at most one for pods.",
+    )?;
+    for cidrs in nodes.iter().chain(pods).map(|network| network["cidrs"].texts()) {
+        let is_private = |cidr: &&str| {
+            let address = cidr.split_once('/').and_then(|(address, _)| address.parse::<Ipv4Addr>().ok());
+            address.is_some_and(|it| it.is_private() || matches!(it.octets(), [100, 64..128, ..]))
+        };
+        require(
+            (1..=15).contains(&cidrs.len()) && cidrs.iter().all(is_private),
+            "The remote CIDRs are not valid.",
+        )?;
+    }
+    require(
+        nodes.is_empty()
+            || cluster["accessConfig"]["authenticationMode"] != MODES[0]
+                && cluster["kubernetesNetworkConfig"]["ipFamily"] == "ipv4",
+        "Hybrid nodes need IPv4, and the authentication mode API or API_AND_CONFIG_MAP.",
+    )?;
+    Ok(config)
+}

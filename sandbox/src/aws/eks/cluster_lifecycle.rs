@@ -5,8 +5,9 @@ use std::{collections::BTreeMap, fs, sync::Arc};
 use serde_json::{Value, json};
 
 use super::{
-    Cluster, access,
-    cluster_config::{MODES, logging, network_config, upgrade_policy, vpc_config},
+    Cluster, access, auto_mode,
+    cluster_config::{MODES, logging, network_config, remote_networks, upgrade_policy, vpc_config},
+    control_plane_settings,
     record::{Record, in_use, invalid, invalid_request, require, require_name},
     update::{Subject, Updates},
 };
@@ -54,7 +55,7 @@ pub fn create<'a>(
         "endpointPrivateAccess": false,
         "publicAccessCidrs": ["0.0.0.0/0"],
     });
-    let description = json!({
+    let mut description = json!({
         "name": name,
         "arn": scope.arn("eks", &format!("cluster/{name}")),
         "status": "CREATING",
@@ -73,6 +74,20 @@ pub fn create<'a>(
         "deletionProtection": input["deletionProtection"].or(false),
         "health": {"issues": []},
     });
+    for (field, default) in control_plane_settings::defaults().fields() {
+        description[field] = default.overlaid(&input[field]);
+    }
+    control_plane_settings::check(&description)?;
+    if let Some(requested) = input.get("remoteNetworkConfig") {
+        description["remoteNetworkConfig"] = remote_networks(&description, requested)?;
+    }
+    if auto_mode::is_named_in(input) {
+        description = description.overlaid(&auto_mode::changes(&aws, &description, input)?);
+        require(
+            !input["computeConfig"]["enabled"].is_true() || input["bootstrapSelfManagedAddons"] == false,
+            "When EKS Auto Mode is enabled, bootstrapSelfManagedAddons must be set to false.",
+        )?;
+    }
     let mut record = Record::new(description, input)?;
     let vpc = &mut record.body["resourcesVpcConfig"];
     vpc["clusterSecurityGroupId"] = create_security_group(&aws, name, vpc["vpcId"].text())?;
@@ -101,6 +116,9 @@ pub fn create<'a>(
         nodegroups: BTreeMap::new(),
         addons: BTreeMap::new(),
         fargate_profiles: BTreeMap::new(),
+        capabilities: BTreeMap::new(),
+        identity_provider: None,
+        installed_compute: Value::Null,
         updates: Updates::default(),
         previous_version: None,
     };
@@ -123,6 +141,9 @@ pub fn delete(cluster: &mut Cluster) -> AwsResult {
     }
     if !cluster.fargate_profiles.is_empty() {
         return Err(in_use("Cluster has Fargate profiles attached"));
+    }
+    if !cluster.capabilities.is_empty() {
+        return Err(in_use("Cluster has capabilities attached"));
     }
     cluster.record.enter("DELETING");
     Ok(cluster.description())

@@ -3,8 +3,9 @@
 use serde_json::{Value, json};
 
 use super::{
-    Cluster, access,
+    Cluster, access, auto_mode,
     cluster_config::{self, MODES},
+    control_plane_settings,
     record::{invalid, invalid_request, require},
     update::Subject,
 };
@@ -16,6 +17,14 @@ use crate::{
 
 pub fn start(aws: &Aws, cluster: &mut Cluster, action: &str, input: &Value) -> AwsResult {
     cluster.updates.require_idle(&Subject::Cluster)?;
+    if auto_mode::is_named_in(input) {
+        let changes = auto_mode::changes(aws, &cluster.record.body, input)?;
+        require(
+            cluster.record.body["computeConfig"] != changes["computeConfig"],
+            "No changes needed for EKS Auto Mode",
+        )?;
+        return cluster.updates.start(Subject::Cluster, "AutoModeUpdate", changes);
+    }
     let (kind, field, value) = match action {
         "UpdateClusterVersion" => {
             (version_update(cluster, input["version"].text())?, "version", input["version"].clone())
@@ -33,6 +42,7 @@ pub fn start(aws: &Aws, cluster: &mut Cluster, action: &str, input: &Value) -> A
         cluster.record.body[field] != value,
         format!("No changes needed for the {field} config provided"),
     )?;
+    control_plane_settings::check(&cluster.record.body.overlaid(&json!({field: value})))?;
     // During any other update the cluster stays ACTIVE, as a real one may. Only the update's own status shows progress.
     if field == "version" {
         cluster.record.enter("UPDATING");
@@ -82,9 +92,14 @@ fn config_update(
         ("ZonalShiftConfigUpdate", "zonalShiftConfig", true),
         ("ControlPlaneScalingConfigUpdate", "controlPlaneScalingConfig", true),
         ("DeletionProtectionUpdate", "deletionProtection", true),
+        ("RemoteNetworkConfigUpdate", "remoteNetworkConfig", true),
     ];
-    let mut requested =
-        kinds.into_iter().filter(|(_, field, applies)| *applies && input.get(field).is_some());
+    let settings =
+        control_plane_settings::FIELDS.map(|field| ("ControlPlaneComponentConfigUpdate", field, true));
+    let mut requested = kinds
+        .into_iter()
+        .chain(settings)
+        .filter(|(_, field, applies)| *applies && input.get(field).is_some());
     let (kind, field, _) =
         requested.next().ok_or_else(|| invalid("The type for cluster update was not provided."))?;
     require(requested.next().is_none(), "Only one type of update can be allowed.")?;
@@ -98,6 +113,8 @@ fn config_update(
             require(is_next, format!("Unsupported authentication mode update from {from} to {to}"))?;
             json!({"authenticationMode": to})
         }
+        "remoteNetworkConfig" => cluster_config::remote_networks(body, &input[field])?,
+        _ if control_plane_settings::FIELDS.contains(&field) => body[field].overlaid(&input[field]),
         _ => input[field].clone(),
     };
     Ok((kind, field, value))
@@ -115,6 +132,8 @@ pub fn tick(aws: &Aws, cluster: &mut Cluster) -> AwsResult<()> {
         "VersionUpdate" => cluster.previous_version = Some(version),
         "VersionRollback" => cluster.previous_version = None,
         "AccessConfigUpdate" => access::admit_creator(aws, cluster)?,
+        "AssociateIdentityProviderConfig" => cluster.identity_provider.iter_mut().for_each(|it| it.settle()),
+        "DisassociateIdentityProviderConfig" => cluster.identity_provider = None,
         _ => {}
     }
     Ok(())

@@ -5,11 +5,15 @@ mod addon;
 mod addon_catalog;
 mod addon_software;
 mod authentication;
+mod auto_mode;
+mod capability;
 mod cluster;
 mod cluster_config;
 mod cluster_lifecycle;
 mod cluster_update;
+mod control_plane_settings;
 mod fargate;
+mod identity_provider;
 mod node_access;
 mod nodegroup;
 mod nodegroup_lifecycle;
@@ -37,8 +41,15 @@ use crate::{
 };
 
 /// The fields in which the descriptions of EKS objects have their own ARNs.
-pub const ARN_FIELDS: [&str; 6] =
-    ["arn", "accessEntryArn", "associationArn", "nodegroupArn", "addonArn", "fargateProfileArn"];
+pub const ARN_FIELDS: [&str; 7] = [
+    "arn",
+    "identityProviderConfigArn",
+    "accessEntryArn",
+    "associationArn",
+    "nodegroupArn",
+    "addonArn",
+    "fargateProfileArn",
+];
 
 /// Answers a request to EKS. A request that is repeated with the same `clientRequestToken` gets the first reply again.
 pub fn answer(cloud: &Arc<Cloud>, state: &mut State, call: &Call) -> AwsResult {
@@ -73,12 +84,11 @@ fn dispatch(cloud: &Arc<Cloud>, state: &mut State, call: &Call) -> AwsResult {
             page(input, "clusterVersions", VERSIONS.iter().map(describe))
         }
         "ListAccessPolicies" => {
-            let describe =
-                |(name, _): &(&str, _)| json!({"name": name, "arn": access::policy_arn(scope, name)});
-            page(input, "accessPolicies", access::POLICIES.iter().map(describe))
+            let describe = |name| json!({"name": name, "arn": access::policy_arn(scope, name)});
+            page(input, "accessPolicies", access::policy_names().map(describe))
         }
         "DescribeAddonVersions" => addon_catalog::describe_versions(input),
-        "DescribeAddonConfiguration" => addon_catalog::describe_configuration(input),
+        "DescribeAddonConfiguration" => addon_catalog::describe_configuration(scope, input),
         "TagResource" | "UntagResource" | "ListTagsForResource" => tags(state, action, input),
         _ if input.get("clusterName").is_some() => within_cluster(cloud, state, call),
         _ => Err(AwsError::not_implemented("eks", action)),
@@ -102,6 +112,8 @@ fn within_cluster(cloud: &Cloud, state: &mut State, call: &Call) -> AwsResult {
             cluster_update::start(aws, cluster, action, input)
         }
         "DescribeUpdate" | "ListUpdates" => update::answer(&cluster.updates, action, input),
+        _ if action.contains("Capabilit") => capability::answer(aws, cluster, action, input),
+        _ if action.contains("IdentityProvider") => identity_provider::answer(cluster, action, input),
         _ if action.contains("Access") => access::answer(aws, cluster, action, input),
         _ if action.contains("PodIdentity") => pod_identity::answer(aws, cluster, action, input),
         _ if action.contains("Addon") => addon::answer(aws, cluster, action, input),
@@ -137,12 +149,14 @@ pub fn tick(cloud: &Cloud, state: &mut State) {
             continue;
         }
         let aws = &cloud.moto(&cluster.scope);
-        if cluster.record.is_done("CREATING") {
+        let has_its_crds = auto_mode::tick(aws, cluster).is_ok();
+        if has_its_crds && cluster.record.is_done("CREATING") {
             cluster.record.settle();
             let (endpoint, delay) = (cluster.record.body["endpoint"].text(), state.conditions.endpoint_delay);
             lock(&cloud.host.conditions.endpoint_openings).insert(endpoint.into(), Instant::now() + delay);
         }
         let has_nodes = cluster.plane.has_system_node()
+            || cluster.has_auto_mode()
             || !cluster.fargate_profiles.is_empty()
             || state.groups.iter().any(|group| {
                 group.active().any(|instance| {
@@ -150,7 +164,8 @@ pub fn tick(cloud: &Cloud, state: &mut State) {
                 })
             });
         let _ = cluster_update::tick(aws, cluster);
-        let _ = addon::tick(cluster, has_nodes);
+        let _ = capability::tick(aws, cluster);
+        let _ = addon::tick(aws, cluster, has_nodes);
         let _ = fargate::tick(aws, cluster);
         for name in cluster.nodegroups.keys().cloned().collect::<Vec<_>>() {
             let _ = nodegroup_lifecycle::tick(aws, cluster, &name, &mut state.groups);

@@ -20,10 +20,11 @@ use crate::{
 pub const EFFECTS: &[(&str, &str)] =
     &[("NO_SCHEDULE", "NoSchedule"), ("NO_EXECUTE", "NoExecute"), ("PREFER_NO_SCHEDULE", "PreferNoSchedule")];
 
+const BLOCK_MARKET: &str = "capacity-block";
+
 /// The fields that a managed group's launch template must not set, as JSON pointers into the template's data.
 const FORBIDDEN_IN_TEMPLATE: &[(&str, &str)] = &[
     ("/iamInstanceProfile", "an instance profile"),
-    ("/instanceMarketOptions", "instance market options"),
     ("/instanceInitiatedShutdownBehavior", "a shutdown behavior"),
     ("/hibernationOptions", "hibernation options"),
     ("/networkInterfaceSet/0/subnetId", "a subnet"),
@@ -136,6 +137,14 @@ fn create(aws: &Aws, images: &Images, cluster: &Cluster, name: &str, input: &Val
         "The capacityType is not valid.",
     )?;
 
+    let is_block = data["instanceMarketOptions"]["marketType"] == BLOCK_MARKET;
+    let reservation = &data["capacityReservationSpecification"]["capacityReservationTarget"];
+    require(
+        (capacity_type == "CAPACITY_BLOCK") == is_block
+            && !(is_block && (reservation.is_null() || types_in_request)),
+        "CAPACITY_BLOCK needs a launch template with the market type, the instance type and the reservation.",
+    )?;
+
     let default_disk_size = if ami_type.starts_with("WINDOWS") { 50 } else { 20 };
     let default_sizes = json!({"minSize": 1, "maxSize": 2, "desiredSize": 2});
     let own = json!({
@@ -159,6 +168,7 @@ fn create(aws: &Aws, images: &Images, cluster: &Cluster, name: &str, input: &Val
         "taints",
         "remoteAccess",
         "nodeRepairConfig",
+        "warmPoolConfig",
     ]);
     let body = given.overlaid(&own).overlaid(&software);
     check_config(&body)?;
@@ -185,6 +195,10 @@ fn template(aws: &Aws, given: &Value) -> AwsResult<(Value, Value)> {
     let found = found
         .ok_or_else(|| invalid("Launch template could not be found : Could not describe launch template"))?;
     let data = found["launchTemplateData"].clone();
+    require(
+        data["instanceMarketOptions"]["marketType"].or(BLOCK_MARKET) == BLOCK_MARKET,
+        "Launch template should not specify instance market options.",
+    )?;
     for (pointer, what) in FORBIDDEN_IN_TEMPLATE {
         require(
             data.pointer(pointer).is_none_or(Value::is_null),
@@ -254,6 +268,7 @@ fn check_config(body: &Value) -> AwsResult<()> {
         matches!(limits[..], [] | [1..=100]),
         "Set one of maxUnavailable and maxUnavailablePercentage, from 1 to 100.",
     )?;
+    check_warm_pool(body)?;
     let taints = body["taints"].items();
     let is_valid = |taint: &Value| {
         (1..=63).contains(&taint["key"].text().len())
@@ -278,8 +293,22 @@ fn check_config(body: &Value) -> AwsResult<()> {
     Ok(())
 }
 
+fn check_warm_pool(body: &Value) -> AwsResult<()> {
+    let (pool, ami_type) = (&body["warmPoolConfig"], body["amiType"].text());
+    if !pool["enabled"].is_true() {
+        return Ok(());
+    }
+    require(ami_type != "CUSTOM", "Warm pools are not supported with custom AMIs.")?;
+    require(body["capacityType"] != "SPOT", "Warm pools are not supported with Spot Instances.")?;
+    require(
+        !ami_type.starts_with("BOTTLEROCKET")
+            || pool["poolState"] != "HIBERNATED" && !pool["reuseOnScaleIn"].is_true(),
+        "Bottlerocket supports neither hibernation nor reuse on scale-in.",
+    )
+}
+
 fn config_changes(body: &Value, input: &Value) -> AwsResult {
-    let mut changes = input.picked(&["updateConfig", "nodeRepairConfig"]);
+    let mut changes = input.picked(&["updateConfig", "nodeRepairConfig", "warmPoolConfig"]);
     if let Some(sizes) = input.get("scalingConfig") {
         changes["scalingConfig"] = body["scalingConfig"].overlaid(sizes);
     }

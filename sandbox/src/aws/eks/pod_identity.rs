@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{
     Cluster,
-    record::{Record, in_use, invalid, not_found, page, require, seconds_now},
+    record::{Record, in_use, invalid, not_found, page, require, seconds_now, without_keys},
 };
 use crate::{
     aws::{Aws, AwsResult, arn, roles},
@@ -13,7 +13,8 @@ use crate::{
 
 pub fn answer(aws: &Aws, cluster: &mut Cluster, action: &str, input: &Value) -> AwsResult {
     if action == "ListPodIdentityAssociations" {
-        let summary = ["clusterName", "namespace", "serviceAccount", "associationArn", "associationId"];
+        let summary =
+            ["clusterName", "namespace", "serviceAccount", "associationArn", "associationId", "ownerArn"];
         let found = cluster.associations.values().filter(|record| matches(record, input));
         return page(input, "associations", found.map(|record| record.body.picked(&summary)));
     }
@@ -24,6 +25,10 @@ pub fn answer(aws: &Aws, cluster: &mut Cluster, action: &str, input: &Value) -> 
     };
     let record =
         cluster.associations.get_mut(&id).ok_or_else(|| not_found(format!("Association not found: {id}")))?;
+    require(
+        action.starts_with("Describe") || record.body["ownerArn"].is_null(),
+        "The association is owned by an add-on, and is changed only through that add-on.",
+    )?;
     if action == "UpdatePodIdentityAssociation" {
         input["roleArn"].as_str().map_or(Ok(()), |arn| check_role(aws, arn))?;
         record.body = record.body.overlaid(&input.picked(&[
@@ -32,6 +37,9 @@ pub fn answer(aws: &Aws, cluster: &mut Cluster, action: &str, input: &Value) -> 
             "disableSessionTags",
             "policy",
         ]));
+        if record.body["targetRoleArn"] == "" {
+            record.body = without_keys(&record.body, &json!(["targetRoleArn"]));
+        }
         record.body["modifiedAt"] = seconds_now();
     }
     let output = json!({"association": record.body});
@@ -40,6 +48,28 @@ pub fn answer(aws: &Aws, cluster: &mut Cluster, action: &str, input: &Value) -> 
         cluster.associations.remove(&id);
     }
     Ok(output)
+}
+
+/// Replaces the associations that an add-on owns, and returns their ARNs.
+pub fn replace_owned(aws: &Aws, cluster: &mut Cluster, addon: &Value, wanted: &[Value]) -> AwsResult {
+    let place = json!({"clusterName": cluster.name, "namespace": addon["namespaceConfig"]["namespace"]});
+    let is_owned = |record: &Record| record.body["ownerArn"] == addon["addonArn"];
+    for input in wanted.iter().map(|each| each.overlaid(&place)) {
+        check_role(aws, input["roleArn"].text())?;
+        if cluster.associations.values().any(|record| matches(record, &input) && !is_owned(record)) {
+            return Err(in_use("Association already exists, and is not owned by the add-on."));
+        }
+    }
+    for (_, record) in cluster.associations.extract_if(.., |_, record| is_owned(record)) {
+        cluster.identity_webhook.announce(&record.body, false);
+    }
+    let own = |each: &Value| {
+        let id = create(aws, cluster, &each.overlaid(&place))?;
+        let record = cluster.associations.get_mut(&id).ok_or_else(|| not_found(id))?;
+        record.body["ownerArn"] = addon["addonArn"].clone();
+        Ok(record.body["associationArn"].clone())
+    };
+    wanted.iter().map(own).collect()
 }
 
 fn matches(record: &Record, input: &Value) -> bool {

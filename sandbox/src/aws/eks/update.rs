@@ -13,6 +13,7 @@ pub enum Subject {
     Cluster,
     Nodegroup(String),
     Addon(String),
+    Capability(String),
 }
 
 pub struct Update {
@@ -72,9 +73,10 @@ impl Updates {
 }
 
 pub fn answer(updates: &Updates, action: &str, input: &Value) -> AwsResult {
-    let subject = match (input["nodegroupName"].as_str(), input["addonName"].as_str()) {
-        (Some(name), _) => Subject::Nodegroup(name.into()),
-        (_, Some(name)) => Subject::Addon(name.into()),
+    let subject = match ["nodegroupName", "addonName", "capabilityName"].map(|field| input[field].as_str()) {
+        [Some(name), ..] => Subject::Nodegroup(name.into()),
+        [_, Some(name), _] => Subject::Addon(name.into()),
+        [.., Some(name)] => Subject::Capability(name.into()),
         _ => Subject::Cluster,
     };
     let mut updates =

@@ -15,7 +15,7 @@ use std::{
 
 use serde_json::{Value, json};
 
-pub use self::dependencies::delete_security_group;
+pub use self::{dependencies::delete_security_group, filters::select};
 use super::{Aws, AwsError, AwsResult, Scope, call::Call, ec2::repeat, eks::Cluster};
 use crate::text::Json;
 

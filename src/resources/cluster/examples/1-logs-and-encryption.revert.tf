@@ -1,4 +1,4 @@
 resource "eks_cluster" "prod" {
   # The update cannot be taken back in full, because it upgrades Kubernetes.
-  version = "1.34"
+  version = "1.36"
 }

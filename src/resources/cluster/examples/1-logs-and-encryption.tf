@@ -5,7 +5,7 @@
 
 resource "eks_cluster" "prod" {
   name       = "prod"
-  version    = "1.33"
+  version    = "1.35"
   subnet_ids = var.subnet_ids
 
   log_types          = ["api"]

@@ -1,5 +1,5 @@
 resource "eks_cluster" "prod" {
-  version            = "1.34"
+  version            = "1.36"
   endpoint_access    = "both"
   log_types          = ["api", "audit"]
   log_retention_days = 60

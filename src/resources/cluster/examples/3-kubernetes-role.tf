@@ -11,7 +11,7 @@ provider "eks" {
 
 resource "eks_cluster" "shared" {
   name       = "shared"
-  version    = "1.33"
+  version    = "1.35"
   subnet_ids = var.subnet_ids
   log_types  = ["audit"]
   encryption = { enabled = true }

@@ -78,6 +78,7 @@ impl Install<'_> {
             naming: &self.naming(&context.aws, &cluster.name),
             prior,
             label: &self.description.role_label,
+            purpose: format!("{} in EKS cluster {}", self.description.chart.name, cluster.name),
             trust: self.workload_identity.trust(context, cluster, &[self.account()?])?,
             statements,
             attached: Vec::new(),

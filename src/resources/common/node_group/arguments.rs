@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use eks_engine::Result;
+use eks_parts::DestroyOptions;
 use eks_parts::clients::ClusterName;
 use eks_parts::cluster::terms::KubernetesVersion;
 use eks_parts::nodes::drain::Drain;
@@ -10,20 +11,22 @@ use eks_parts::nodes::sizes::Sizes;
 use eks_parts::nodes::{field, managed_group};
 use eks_plugin::{Value, ValueExt};
 
-use crate::arguments::ids::{AmiId, SecurityGroupId, SubnetId};
+use super::hardware::Hardware;
+use super::repair_rules::RepairRuleArguments;
+use super::spot::Spot;
+use super::warm_pool::WarmPoolArguments;
+use crate::arguments::ids::{AmiId, LaunchTemplateId, SecurityGroupId, SubnetId};
+use crate::lifecycle::Context;
 use crate::resources::common::naming::Naming;
 use crate::resources::common::node::{Disk, Labels, Metadata, Taint};
-use crate::resources::common::role::RoleChoice;
+use crate::resources::common::node_role::NodeRoleChoice;
 use crate::schema::{
-    Argument, Between, Draft, Problems, Span, Type, arguments, check_name, stored_as_text, text,
+    Argument, Between, Draft, Flat, Problems, Span, Type, arguments, check_name, stored_as_text, text,
 };
 
+pub const GROUP_TAGS: &str = "group_tags";
 pub const DEFAULT_OS_VERSION: &str = "2022";
 const NAME_LENGTH: usize = 63;
-const MANAGED_INSTANCE_TYPES: usize = 20;
-const MANAGED_TAINTS: usize = 50;
-const MANAGED_KEY_LENGTH: usize = 63;
-const RESERVED_BY_EKS: [&str; 3] = ["kubernetes.io/", "k8s.io/", "eks.amazonaws.com/"];
 
 /// In Kubernetes' own domains, a kubelet may set only these labels, and labels under [`KUBELET_DOMAINS`].
 const KUBELET_LABELS: [&str; 10] = [
@@ -54,8 +57,11 @@ arguments! {
         /// The instance types, with the preferred type first. Defaults to a small type that suits the image. In a
         /// managed group, changing them needs a new group.
         pub instance_types: Vec<InstanceType> => mirrors(field::INSTANCE_TYPES),
-        /// How the instances are bought: `ON_DEMAND` or `SPOT`. Changing it needs a new group.
+        /// How the instances are bought: `ON_DEMAND`, `SPOT` or `CAPACITY_BLOCK`. Changing it needs a new group.
         pub capacity_type: CapacityType => default("ON_DEMAND"),
+        /// How a self-managed group buys Spot instances. A change applies to later launches, and replaces no node. If it
+        /// has never been set, an existing group keeps its settings.
+        pub spot: Spot,
         /// The minimum number of nodes. Defaults to 1, or to 0 if `desired_size` is 0.
         pub min_size: Option<Between<0, 10_000>> => mirrors(field::MIN_SIZE),
         /// The maximum number of nodes. Defaults to the largest of 2, `min_size` and `desired_size`.
@@ -63,17 +69,24 @@ arguments! {
         /// The number of nodes to start with. Defaults to `min_size`. If an autoscaler resizes the group, the plan
         /// stays empty. If you change this value, the group is resized.
         pub desired_size: Option<Between<0, 10_000>>,
-        /// The Kubernetes version of the nodes, such as `"1.34"`. Changing it rolls the nodes.
+        /// The Kubernetes version of the nodes, such as `"1.36"`. Changing it rolls the nodes.
         pub kubernetes_version: Option<KubernetesVersion> => mirrors(field::KUBERNETES_VERSION),
         /// The id of your own AMI, built from an EKS-optimized AMI. Changing it rolls the nodes. In a managed group,
         /// adding or removing this argument needs a new group.
         pub ami_id: Option<AmiId>,
+        /// The release of the EKS-optimized AMI to run, such as `1.35.2-20260304`. It must be one for the nodes'
+        /// Kubernetes version. Changing it rolls the nodes.
+        pub ami_release_version: Option<ReleaseVersion>,
         /// Whether to follow the newest EKS-optimized AMI. Each new AMI then shows in the plan, and applying that plan
         /// rolls the nodes.
         pub track_latest_ami: bool,
         /// The volume that stores containers. Its size defaults to 50 GiB on Windows and 20 GiB on Linux, or to the
         /// image's size if `ami_id` is set. Changing it rolls the nodes.
         pub disk: Disk,
+        pub hardware: Flat<Hardware>,
+        /// A launch template of your own, to use in place of the provider's. Changing its version rolls the nodes. In a
+        /// managed group, changing its id needs a new group.
+        pub launch_template: Option<TemplateChoice>,
         /// Options for the nodes' instance metadata service.
         pub metadata: Metadata,
         /// Kubernetes labels for the nodes.
@@ -87,10 +100,15 @@ arguments! {
         pub key_name: Option<String>,
         /// The nodes' IAM role. Its policies and tags change in place. In a managed group, switching to another role
         /// needs a new group.
-        pub node_role: RoleChoice,
+        pub node_role: NodeRoleChoice,
         /// Whether EKS replaces or reboots a node that stays unhealthy. Only for a managed group. If it has never been
         /// set, an existing group keeps its setting.
         pub node_repair: Option<bool> => mirrors(field::NODE_REPAIR),
+        /// Limits and exceptions for `node_repair`. If they have never been set, an existing group keeps its rules.
+        pub node_repair_rules: RepairRuleArguments,
+        /// Instances that EKS keeps ready, so that the group grows faster. Only for a managed group. If it has never
+        /// been set, an existing group keeps its pool.
+        pub warm_pool: Option<WarmPoolArguments>,
         /// How nodes are replaced when the group is rolled.
         pub update: Update,
         /// Whether an apply that adds nodes waits until they are Ready. An apply that rolls the nodes always waits.
@@ -118,7 +136,21 @@ arguments! {
     }
 }
 
+arguments! {
+    pub struct TemplateChoice {
+        /// The launch template's id.
+        pub id: LaunchTemplateId,
+        /// The number of its version, such as the `latest_version` of an `aws_launch_template`.
+        pub version: Between<1, 10_000>,
+    }
+}
+
 text! {
+    pub struct ReleaseVersion = |release| match release.starts_with("1.") && release.contains('-') {
+        true => check_name(release, 5..=64, ".-"),
+        false => Err(format!("{release:?} is not a release; write it like \"1.35.2-20260304\", as in release_version")),
+    };
+
     pub struct GroupName = |name| check_group_name(name, NAME_LENGTH);
 
     pub struct GroupNamePrefix = |prefix| check_group_name(prefix, NAME_LENGTH - Naming::SUFFIX);
@@ -141,6 +173,7 @@ fn check_group_name(name: &str, limit: usize) -> Result<(), String> {
 pub enum CapacityType {
     OnDemand,
     Spot,
+    CapacityBlock,
 }
 
 impl CapacityType {
@@ -148,6 +181,7 @@ impl CapacityType {
         match text.to_ascii_uppercase().replace('-', "_").as_str() {
             "ON_DEMAND" => Some(Self::OnDemand),
             "SPOT" => Some(Self::Spot),
+            "CAPACITY_BLOCK" => Some(Self::CapacityBlock),
             _ => None,
         }
     }
@@ -162,8 +196,9 @@ impl Argument for CapacityType {
 
     fn decode(value: &Value, problems: &mut Problems) -> Option<Self> {
         let text = problems.known(value, Value::as_str)?;
-        Self::parse(text)
-            .or_else(|| problems.invalid(format!(r#"{text:?} is not one of ["ON_DEMAND", "SPOT"]"#)))
+        Self::parse(text).or_else(|| {
+            problems.invalid(format!(r#"{text:?} is not one of ["ON_DEMAND", "SPOT", "CAPACITY_BLOCK"]"#))
+        })
     }
 }
 
@@ -185,6 +220,14 @@ impl Group {
         }
         if matches!(group.ami_id, Some(Some(_))) && group.track_latest_ami == Some(true) {
             problems.refuse("track_latest_ami", "conflicts with ami_id; keep one of them");
+        }
+        if matches!(group.ami_release_version, Some(Some(_)))
+            && (matches!(group.ami_id, Some(Some(_))) || group.track_latest_ami == Some(true))
+        {
+            problems.refuse(
+                "ami_release_version",
+                "conflicts with ami_id and track_latest_ami; keep one of them",
+            );
         }
         if group
             .update
@@ -211,63 +254,9 @@ impl Group {
         }
     }
 
-    /// The rules that depend on who manages the group, if that is known.
-    pub fn rules_for(&self, managed: Option<bool>, problems: &mut Problems) {
-        match managed {
-            Some(true) => self.managed_rules(problems),
-            Some(false) => {
-                let given = [
-                    ("node_repair", self.node_repair == Some(true)),
-                    ("update.max_unavailable_percent", self.update.max_unavailable_percent.is_some()),
-                ];
-                for (attribute, _) in given.into_iter().filter(|(_, is_given)| *is_given) {
-                    problems
-                        .refuse(attribute, "only a managed group has it; remove it, or set managed = true");
-                }
-            }
-            None => {}
-        }
-    }
-
-    /// Refuses a kubelet flag of the user's that would replace the taints.
-    pub fn refuse_taint_flag(&self, attribute: &str, problems: &mut Problems) {
-        if !self.taints.is_empty() {
-            let why = "its --register-with-taints would override the argument taints; list all taints in that argument";
-            problems.refuse(attribute, why);
-        }
-    }
-
-    /// What EKS refuses in a managed group, though Kubernetes would take it.
-    fn managed_rules(&self, problems: &mut Problems) {
-        for (key, value) in &self.labels {
-            if let Some(prefix) = RESERVED_BY_EKS.iter().find(|prefix| key.starts_with(**prefix)) {
-                problems
-                    .refuse("labels", format!("EKS reserves {prefix} in a managed group; rename \"{key}\""));
-            } else if value.is_empty() {
-                problems
-                    .refuse("labels", format!("a managed group takes no empty value; give \"{key}\" one"));
-            }
-        }
-        let label_keys = self.labels.keys().map(|key| ("labels", key));
-        for (attribute, key) in label_keys.chain(self.taints.iter().map(|taint| ("taints", &taint.key))) {
-            if key.len() > MANAGED_KEY_LENGTH {
-                let why = format!(
-                    "a managed group takes keys of {MANAGED_KEY_LENGTH} characters; shorten \"{key}\""
-                );
-                problems.refuse(attribute, why);
-            }
-        }
-        for (attribute, count, limit) in [
-            ("instance_types", self.instance_types.len(), MANAGED_INSTANCE_TYPES),
-            ("taints", self.taints.len(), MANAGED_TAINTS),
-        ] {
-            if count > limit {
-                problems.refuse(
-                    attribute,
-                    format!("has {count} items, and a managed group takes {limit}; remove some"),
-                );
-            }
-        }
+    /// The inner `None` is a pool that is turned off.
+    pub fn pool(&self) -> Option<Option<managed_group::WarmPool>> {
+        self.warm_pool.as_ref().map(WarmPoolArguments::pool)
     }
 
     /// The default sizes adapt to the sizes that are set, and the starting size is kept within the bounds.
@@ -297,6 +286,11 @@ impl Group {
 
     pub fn drain(&self) -> Drain {
         Drain { timeout: self.update.drain_timeout.0, force: self.update.force }
+    }
+
+    pub fn destroy_options(&self, context: &Context) -> DestroyOptions {
+        let deleted_with_it: &[_] = if context.is_destroy { &[GROUP_TAGS] } else { &[] };
+        DestroyOptions { drain: Some(self.drain()), deleted_with_it, ..Default::default() }
     }
 }
 

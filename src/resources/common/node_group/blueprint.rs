@@ -1,6 +1,9 @@
 //! The parts of a node group, in their order: role and access, Windows support, launch template, group.
 
-use eks_engine::{Graph, PartId, Remote, Result, Seen};
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use eks_engine::{Graph, PartId, Remote, Result, Seen, setting};
 use eks_parts::access::entry::EntryAt;
 use eks_parts::access::node_row::NodeRowAt;
 use eks_parts::clients::{Aws, Cluster};
@@ -8,16 +11,18 @@ use eks_parts::cluster::terms::AuthenticationMode;
 use eks_parts::nodes::auto_scaling_group::{AutoScalingGroup, AutoScalingGroupAt, cluster_tag};
 use eks_parts::nodes::fleet::Fleet;
 use eks_parts::nodes::handover::Handover;
+use eks_parts::nodes::hardware::Efa;
 use eks_parts::nodes::image::{Image, ImageRelease};
 use eks_parts::nodes::instance_profile::{InstanceProfile, InstanceProfileAt};
 use eks_parts::nodes::launch_template::{
-    LaunchTemplate, LaunchTemplateAt, LiveTemplate, Standard, TemplateVersion,
+    GivenTemplate, LaunchTemplate, LaunchTemplateAt, Source, Standard, TemplateVersion,
 };
 use eks_parts::nodes::managed_group::{LiveGroup, ManagedGroup, ManagedGroupAt, Pace};
+use eks_parts::nodes::placement_group::{PlacementGroup, PlacementGroupAt, Strategy};
 use eks_parts::nodes::sizes::Scaling;
 use eks_policy::RoleArn;
 
-use super::arguments::{CapacityType, Group};
+use super::arguments::{CapacityType, GROUP_TAGS, Group};
 use super::launch::{ImageChoice, kept_image, latest_image};
 use super::nodes::Nodes;
 use super::outputs::{GROUP, Outputs, TEMPLATE};
@@ -31,12 +36,15 @@ use crate::schema::Stored;
 
 /// The longest name of a launch template or an instance profile. An Auto Scaling group's name could be longer.
 const NAME_LENGTH: usize = 128;
+const INSTANCE_PROFILE: &str = "instance_profile";
+const PLACEMENT_GROUP: &str = "placement_group";
 
 /// What the nodes will be launched from.
 pub struct LaunchSource {
     pub image: Image,
-    /// `None` for an imported group that was created without one.
+    /// `None` with a template of the user's, and for an imported group that was created without one.
     pub template: Option<LaunchTemplate>,
+    pub given: Option<Arc<GivenTemplate>>,
 }
 
 /// The source of the generated names of a group's parts.
@@ -47,6 +55,20 @@ pub fn naming(aws: &Aws, cluster: &str, name: &str) -> Naming {
 /// The name of a group's launch template, and of its Auto Scaling group if it is self-managed.
 pub fn part_name(aws: &Aws, cluster: &str, name: &str) -> String {
     naming(aws, cluster, name).labelled(name, NAME_LENGTH)
+}
+
+pub fn role_label(name: &str) -> String {
+    format!("{name}-nodes")
+}
+
+/// A cluster placement group is tied to one zone, so other subnets get another group.
+pub fn placement_group_name(
+    naming: &Naming,
+    name: &str,
+    strategy: Strategy,
+    subnets: &BTreeSet<String>,
+) -> String {
+    naming.and([strategy]).and(subnets).labelled(name, NAME_LENGTH)
 }
 
 /// A group's arguments together with what they resolve to.
@@ -61,16 +83,21 @@ struct Layout<'a> {
     image: Image,
     /// See [`ImageChoice::is_settled`].
     is_image_settled: bool,
+    efa: Option<Efa>,
     role: RoleArn,
     /// The role's part, unless the user brought the role, and the part that gives the role access to the cluster.
     role_parts: (Option<PartId>, PartId),
 }
 
 impl Nodes<'_> {
-    pub async fn blueprint<R>(self, context: &Context, prior: Option<Nodes<'_>>) -> Result<Blueprint<R>>
-    where
-        R: ResourceType<Outputs = Outputs, Design = LaunchSource>,
-    {
+    /// `complete` turns the outputs that all groups share into the resource's. It is told whether they are being read,
+    /// and have yet to be looked at.
+    pub async fn blueprint<R: ResourceType<Design = LaunchSource>>(
+        self,
+        context: &Context,
+        prior: Option<Nodes<'_>>,
+        complete: impl Fn(Outputs, bool) -> R::Outputs + Send + Sync + 'static,
+    ) -> Result<Blueprint<R>> {
         let (cluster, mut graph) = (context.aws.cluster(&self.group.cluster_name).await?, Graph::default());
         let layout = Layout::resolve(self, prior, context, &cluster, &mut graph).await?;
         let (role, access) = layout.role_parts;
@@ -79,37 +106,44 @@ impl Nodes<'_> {
             earlier
                 .extend(windows_support::place(&mut graph, context, &cluster, self.prefix_delegation).await?);
         }
-        if !self.managed {
-            earlier.push(graph.add("instance_profile", layout.instance_profile()).after(role).id());
+        if !self.managed && self.given.is_none() {
+            earlier.push(graph.add(INSTANCE_PROFILE, layout.instance_profile()).after(role).id());
         }
-        let design = LaunchSource { image: layout.image.clone(), template: layout.template().await? };
+        let placement = layout.placement_group().map(|group| graph.add(PLACEMENT_GROUP, group).id());
+        let (image, given) = (layout.image.clone(), self.given.cloned());
+        let design = LaunchSource { image, template: layout.template().await?, given };
         let template = design.template.clone().map(|template| {
-            let placed = graph.add(TEMPLATE, template);
+            let placed = graph.add(TEMPLATE, template).after(placement);
             earlier.push(placed.id());
-            placed.seen()
+            Source::Own(placed.seen(), layout.standard())
         });
+        let template = template.or(design.given.clone().map(Source::Given));
+        layout.hand_over(&mut graph);
 
         let (handover, scaling) = layout.handover().await?;
         // After a failure the state still describes the old group, so it must get no value of the new one.
         let mirrors = !self.is_successor(context);
-        let managed = match &template {
+        let (group, tagged, managed) = match &template {
             Some(template) if !self.managed => {
                 let group = layout.auto_scaling_group(template.clone(), handover, scaling);
                 let placed = graph.add(GROUP, group).after(earlier);
-                if mirrors {
-                    placed.mirrors("");
-                }
-                None
+                let placed = if mirrors { placed.mirrors("") } else { placed };
+                (placed.id(), layout.auto_scaling_group_at().name, None)
             }
             _ => {
                 let placed = graph
                     .add(GROUP, layout.managed_group(template.clone(), handover, scaling))
                     .after(earlier);
-                Some(if mirrors { placed.mirrors("").seen() } else { placed.seen() })
+                let placed = if mirrors { placed.mirrors("") } else { placed };
+                (placed.id(), layout.name.clone(), Some(placed.seen()))
             }
         };
+        if let Some(tags) = self.group_tags(context, tagged, layout.efa) {
+            graph.add(GROUP_TAGS, tags).after([group]);
+        }
         let id = format!("{}/{}", cluster.name, layout.name);
-        Ok(Blueprint::new(id, graph, design, layout.outputs(layout.latest_image().await?, template, managed)))
+        let outputs = layout.outputs(layout.latest_image().await?, template, managed, complete);
+        Ok(Blueprint::new(id, graph, design, outputs))
     }
 }
 
@@ -127,9 +161,13 @@ impl<'a> Layout<'a> {
         let prior_outputs = context.prior::<Outputs>();
         let wanted = NodeRole {
             attribute: "node_role",
-            prior: PriorRole::new(context.prior::<Group>().node_role, prior_outputs.node_role_arn.clone()),
+            prior: PriorRole::new(
+                context.prior::<Group>().node_role.choice,
+                prior_outputs.node_role_arn.clone(),
+            ),
             naming: &naming(&context.aws, &cluster.name, &name),
-            label: &name,
+            label: &role_label(&name),
+            nodes: "the nodes of a node group".to_owned(),
             kind: nodes.kind(),
             extra_policies: Vec::new(),
         };
@@ -145,6 +183,7 @@ impl<'a> Layout<'a> {
             version,
             image,
             is_image_settled: is_settled,
+            efa: nodes.adapters(context).await?,
             role: role.arn,
             role_parts,
         })
@@ -156,6 +195,26 @@ impl Layout<'_> {
         self.prior.is_some() && self.context.is_imported()
     }
 
+    /// The former parts that the user's template or an imported one still needs are kept, and no longer managed.
+    fn hand_over(&self, graph: &mut Graph) {
+        let (hardware, parts) = (&self.nodes.group.hardware, self.context.prior_parts());
+        if self.is_imported() && !hardware.has_placement() {
+            graph.hand_over(PLACEMENT_GROUP);
+        }
+        let given = self.nodes.given;
+        if given.is_some_and(|given| self.prior_outputs.launch_template_id.as_ref() == Some(&given.id)) {
+            graph.hand_over(TEMPLATE);
+        }
+        let placement = given
+            .map_or(hardware.placement_group.as_deref(), |it| it.launch.capacity.placement_group.as_deref());
+        let profile = given.and_then(|it| it.launch.instance_profile.as_deref());
+        for (part, name) in [(PLACEMENT_GROUP, placement), (INSTANCE_PROFILE, profile)] {
+            if name.zip(parts.get(part)).is_some_and(|(name, reference)| reference.ends_with(name)) {
+                graph.hand_over(part);
+            }
+        }
+    }
+
     /// An imported group's parts keep the names that they came with.
     fn kept_name(&self, kept: &Option<String>) -> String {
         kept.clone().unwrap_or_else(|| part_name(&self.context.aws, &self.cluster.name, &self.name))
@@ -164,6 +223,12 @@ impl Layout<'_> {
     /// A new group that replaces this one keeps the launch template, including anything that was imported with it. EKS
     /// cannot add a template to a group that was created without one.
     fn template_name(&self) -> Option<String> {
+        if self.nodes.given.is_some() {
+            return None;
+        }
+        if self.prior.is_some_and(|prior| prior.group.launch_template.is_some()) {
+            return Some(self.kept_name(&None));
+        }
         let has_none =
             self.nodes.managed && self.prior.is_some() && self.prior_outputs.launch_template_name.is_none();
         (!has_none || self.nodes.is_successor(self.context))
@@ -191,7 +256,28 @@ impl Layout<'_> {
     }
 
     fn fingerprint(&self) -> String {
-        self.nodes.fingerprint(self.cluster, &self.image, &self.role)
+        self.nodes.fingerprint(self.cluster, &self.image, &self.role, self.nodes.optional_inputs())
+    }
+
+    /// What an import has found and the configuration omits stays in the template, so it replaces no node.
+    fn former_fingerprint(&self) -> Option<String> {
+        let (prior, role) = (self.prior?, self.prior_outputs.node_role_arn.as_ref()?.parse().ok()?);
+        let (mut optional, given) = (prior.optional_inputs(), self.nodes.optional_inputs());
+        optional.retain(|(name, _)| !self.is_imported() || given.iter().any(|(each, _)| each == name));
+        let is_comparable = prior.group.launch_template.is_none();
+        is_comparable.then(|| prior.fingerprint(self.cluster, &kept_image(self.context), &role, optional))
+    }
+
+    /// The arguments of the latest apply.
+    fn applied(&self) -> Option<&Group> {
+        self.prior.filter(|_| !self.is_imported()).map(|prior| prior.group)
+    }
+
+    fn placement_group(&self) -> Option<PlacementGroup> {
+        let (aws, strategy) = (self.context.aws.clone(), self.nodes.group.hardware.placement_strategy?);
+        let naming = naming(&aws, &self.cluster.name, &self.name);
+        let name = placement_group_name(&naming, &self.name, strategy, &self.nodes.group.subnets());
+        Some(PlacementGroup { at: PlacementGroupAt { aws, name }, strategy, tags: self.context.tags.clone() })
     }
 
     fn standard(&self) -> Standard {
@@ -249,17 +335,19 @@ impl Layout<'_> {
         let Some(name) = self.template_name() else { return Ok(None) };
         let mut launch = nodes.launch(context, self.cluster, &self.image);
         launch.instance_profile = (!nodes.managed).then(|| self.instance_profile().at.name);
-        let role = self.prior_outputs.node_role_arn.as_ref().and_then(|arn| arn.parse().ok());
-        let before = self
-            .prior
-            .zip(role)
-            .map(|(prior, role)| prior.fingerprint(self.cluster, &kept_image(context), &role));
+        launch.capacity.efa = self.efa;
+        if let Some(group) = self.placement_group() {
+            launch.capacity.placement_group = Some(group.at.name);
+        }
+        let before = self.former_fingerprint();
         let Standard { fingerprint, includes_hop_limit } = self.standard();
         let keeps_nodes = before.as_ref() == Some(&fingerprint) && self.keeps_release();
         let mut types = nodes.instance_types();
         Ok(Some(LaunchTemplate {
             at: LaunchTemplateAt { aws: context.aws.clone(), name },
             launch,
+            devices: nodes.ami_type.family.devices(),
+            lists_volumes: !nodes.group.hardware.volumes.is_empty(),
             instance_name: format!("{}-{}", self.cluster.name, self.name),
             sole_instance_type: types.pop().filter(|_| nodes.managed && types.is_empty()),
             former_user_data: user_data::render_in_line(&nodes, self.cluster),
@@ -293,23 +381,17 @@ impl Layout<'_> {
     fn pace(&self) -> Option<Pace> {
         let update = &self.nodes.group.update;
         let had_percent =
-            self.prior.is_some_and(|prior| prior.group.update.max_unavailable_percent.is_some());
+            self.applied().is_some_and(|applied| applied.update.max_unavailable_percent.is_some());
         let count = update.max_unavailable.map(|count| count.0).or(had_percent.then_some(1));
         update.max_unavailable_percent.map(|percent| Pace::Percent(percent.0)).or(count.map(Pace::Count))
     }
 
-    fn managed_group(
-        &self,
-        template: Option<Seen<LiveTemplate>>,
-        handover: Handover,
-        scaling: Scaling,
-    ) -> ManagedGroup {
+    fn managed_group(&self, template: Option<Source>, handover: Handover, scaling: Scaling) -> ManagedGroup {
         let (nodes, group) = (self.nodes, self.nodes.group);
         let release = ImageRelease { version: self.version.clone(), name: self.image.release.clone() };
         ManagedGroup {
             at: self.managed_group_at(),
             template,
-            standard: self.standard(),
             handover,
             ami_type: nodes.ami_type,
             release: nodes.is_bootstrapped_by_eks().then_some(release),
@@ -322,9 +404,13 @@ impl Layout<'_> {
             mapped: group.mapped(),
             taints: group.node_taints(),
             pace: self.pace(),
-            repairs: group
-                .node_repair
-                .or(self.prior.and_then(|prior| prior.group.node_repair).map(|_| false)),
+            repairs: setting(group.node_repair, self.applied().and_then(|it| it.node_repair), false),
+            repair_rules: setting(
+                group.node_repair_rules.wanted(),
+                self.applied().and_then(|it| it.node_repair_rules.wanted()),
+                Default::default(),
+            ),
+            warm_pool: setting(group.pool(), self.applied().and_then(Group::pool), None),
             force: group.update.force,
             waits: group.wait,
             tags: self.context.tags.mirrored(),
@@ -332,22 +418,21 @@ impl Layout<'_> {
         }
     }
 
-    fn auto_scaling_group(
-        &self,
-        template: Seen<LiveTemplate>,
-        handover: Handover,
-        scaling: Scaling,
-    ) -> AutoScalingGroup {
+    fn auto_scaling_group(&self, template: Source, handover: Handover, scaling: Scaling) -> AutoScalingGroup {
         let group = self.nodes.group;
         AutoScalingGroup {
             at: self.auto_scaling_group_at(),
             template,
-            standard: self.standard(),
             handover,
             row: self.row(),
             instance_types: self.nodes.instance_types(),
             is_spot: group.capacity_type == CapacityType::Spot,
             mix: self.nodes.mix,
+            bidding: setting(
+                group.spot.wanted(),
+                self.applied().and_then(|it| it.spot.wanted()),
+                Default::default(),
+            ),
             subnet_ids: group.subnets(),
             scaling,
             batch: group.batch(),
@@ -368,14 +453,16 @@ impl Layout<'_> {
         })
     }
 
-    fn outputs(
+    fn outputs<T, F: Fn(Outputs, bool) -> T + Send + Sync>(
         &self,
         latest: Image,
-        template: Option<Seen<LiveTemplate>>,
+        template: Option<Source>,
         managed: Option<Seen<LiveGroup>>,
-    ) -> impl Fn() -> Outputs + Send + Sync + use<> {
+        complete: F,
+    ) -> impl Fn() -> T + Send + Sync + use<T, F> {
         let (name, role, image) = (self.name.clone(), self.role.clone(), self.image.clone());
         let (own_group, template_name) = (self.auto_scaling_group_at().name, self.template_name());
+        let template_name = template_name.or(self.nodes.given.map(|given| given.name.clone()));
         // By the time of the apply, the cluster may have been upgraded or a newer image published.
         let is_early = matches!(self.context.phase, Phase::PlanWithUnknowns | Phase::Plan);
         let version = Some(self.version.clone()).filter(|_| !is_early || self.prior.is_some());
@@ -386,7 +473,7 @@ impl Layout<'_> {
         move || {
             let live = managed.as_ref().and_then(Seen::get);
             // A refresh stores only the outputs that were unknown before it looked at the parts.
-            let has_looked = live.is_some() || template.as_ref().is_some_and(|seen| seen.get().is_some());
+            let has_looked = live.is_some() || template.as_ref().and_then(Source::own).is_some();
             let latest = Some(latest.clone())
                 .filter(|_| !tracks || if is_reading { has_looked } else { is_image_known });
             // If the group was upgraded outside Terraform, the newest image for the state's version no longer applies.
@@ -405,8 +492,8 @@ impl Layout<'_> {
                 None => Some(own_group.clone()),
             };
             let template_id =
-                template.as_ref().map_or(Some(None), |seen| seen.get().map(|it| Some(it.id.clone())));
-            Outputs {
+                template.as_ref().map_or(Some(None), |source| source.version().map(|(id, _)| Some(id)));
+            let outputs = Outputs {
                 name: name.clone(),
                 kubernetes_version: version.clone().into(),
                 node_role_arn: role.to_string(),
@@ -418,7 +505,8 @@ impl Layout<'_> {
                 release_version: image.map(|image| image.release).into(),
                 latest_ami_id: latest.clone().map(|image| image.id).into(),
                 latest_release_version: latest.map(|image| image.release).into(),
-            }
+            };
+            complete(outputs, is_reading && !has_looked)
         }
     }
 }

@@ -10,14 +10,20 @@ use eks_parts::nodes::image::{AMI_TYPES, AmiType, Family, ImageFacts};
 use eks_parts::nodes::instance_profile::InstanceProfileAt;
 use eks_parts::nodes::launch_template::{Launch, LaunchTemplateAt, TemplateVersion, Volume};
 use eks_parts::nodes::managed_group::{LiveGroup, ManagedGroupAt};
+use eks_parts::nodes::placement_group::Strategy;
 use eks_policy::RoleArn;
 
 use super::arguments::{DEFAULT_OS_VERSION, Group};
-use super::blueprint::{naming, part_name};
+use super::blueprint::{naming, part_name, placement_group_name, role_label};
+use super::hardware::ExtraVolume;
 use super::outputs::Outputs;
+use super::repair_rules::RepairRuleArguments;
+use super::spot::Spot;
 use super::user_data::{bottlerocket, read_flags};
+use super::warm_pool::WarmPoolArguments;
 use crate::lifecycle::ImportId;
-use crate::resources::common::node::{Disk, Taint};
+use crate::resources::common::node::{Disk, Taint, VolumeType};
+use crate::resources::common::node_role::has_cni_policy;
 use crate::resources::common::role;
 use crate::schema::Stored;
 
@@ -29,6 +35,7 @@ pub struct ImportedGroup {
     pub outputs: Stored<Outputs>,
     pub ami_type: AmiType,
     pub is_managed: bool,
+    pub efa: bool,
     /// `None` unless it mixes On-Demand and Spot.
     pub mix: Option<Mix>,
 }
@@ -41,6 +48,7 @@ struct GroupImport<'a> {
     group: Stored<Group>,
     outputs: Stored<Outputs>,
     mix: Option<Mix>,
+    efa: bool,
 }
 
 pub async fn discover(aws: &Aws, id: &ImportId, windows: bool) -> Result<ImportedGroup> {
@@ -51,8 +59,15 @@ pub async fn discover(aws: &Aws, id: &ImportId, windows: bool) -> Result<Importe
         name: Some(name.to_owned()),
         ..Default::default()
     };
-    let mut import =
-        GroupImport { aws, cluster: &cluster, name, group, outputs: Default::default(), mix: None };
+    let mut import = GroupImport {
+        aws,
+        cluster: &cluster,
+        name,
+        group,
+        outputs: Default::default(),
+        mix: None,
+        efa: false,
+    };
     let at = ManagedGroupAt { aws: aws.clone(), cluster: cluster.name.clone(), name: name.to_owned() };
     let (ami_type, is_managed) = match at.observe().await? {
         Some(group) => (import.managed(group).await?, true),
@@ -62,7 +77,8 @@ pub async fn discover(aws: &Aws, id: &ImportId, windows: bool) -> Result<Importe
         let resource = if windows { "eks_nodegroup" } else { "eks_windows_nodegroup" };
         return Err(Error::new(format!("{} runs {}; import it as an {resource}", at.title(), ami_type.name)));
     }
-    Ok(ImportedGroup { group: import.group, outputs: import.outputs, ami_type, is_managed, mix: import.mix })
+    let GroupImport { group, outputs, mix, efa, .. } = import;
+    Ok(ImportedGroup { group, outputs, ami_type, is_managed, efa, mix })
 }
 
 impl GroupImport<'_> {
@@ -84,14 +100,19 @@ impl GroupImport<'_> {
                 return Err(error.advise(USE_A_NEW_GROUP));
             }
         };
+        self.group.subnet_ids = Some(strings(&group.subnet_ids));
         self.launch(&launch, ami_type, &group.instance_types);
         // Only a group without a launch template has a disk size and a key pair of its own.
         let size = group.disk_gib.filter(|size| *size != ami_type.family.default_disk_gib());
         self.group.disk.size_gib = size.or(self.group.disk.size_gib);
         self.group.key_name = group.key_name.clone().or(self.group.key_name.take());
         self.group.kubernetes_version = Some(group.release.version.clone());
-        self.group.subnet_ids = Some(strings(&group.subnet_ids));
-        self.group.capacity_type = group.is_spot.then(|| "SPOT".to_owned());
+        let purchase = [(group.is_spot, "SPOT"), (group.is_capacity_block, "CAPACITY_BLOCK")];
+        self.group.capacity_type = purchase.into_iter().find(|it| it.0).map(|it| it.1.to_owned());
+        self.group.node_repair = group.repairs().then_some(true);
+        self.group.node_repair_rules = RepairRuleArguments::describing(group.repair_rules());
+        self.group.update.max_unavailable_percent = group.max_unavailable_percent();
+        self.group.warm_pool = group.warm_pool().map(WarmPoolArguments::describing).unwrap_or_default();
         self.group.labels = Some(group.labels());
         self.group.taints =
             Some(group.taints.iter().map(|it| taint(&it.key, it.value.as_deref(), &it.effect)).collect());
@@ -139,6 +160,9 @@ impl GroupImport<'_> {
         let version = release.and_then(|it| it.split('-').next()).or(series.map(|(_, version)| version));
         self.group.kubernetes_version = Some(version.unwrap_or(&cluster.version).to_owned());
         self.mix = Some(fleet.mix).filter(|mix| *mix != Mix::pure(fleet.is_spot()));
+        if fleet.mix.percent < 100 {
+            self.group.spot = Spot::describing(fleet.bidding());
+        }
         self.group.ami_id = version.is_none().then(|| image_id.clone());
         self.group.subnet_ids = Some(strings(&fleet.subnet_ids));
         self.group.capacity_type = (fleet.is_spot() || launch.is_spot).then(|| "SPOT".to_owned());
@@ -170,20 +194,41 @@ impl GroupImport<'_> {
         self.group.key_name = launch.key_name.clone();
         let is_added = |id: &&String| Some(*id) != self.cluster.security_group_id.as_ref();
         self.group.security_group_ids = Some(strings(launch.security_group_ids.iter().filter(is_added)));
-        let device = ami_type.family.devices().last().copied().unwrap_or_default();
-        if let Some(Volume { size_gib, kind, iops, throughput, encrypted, kms_key_id }) =
-            launch.volumes.get(device).cloned()
-        {
-            let size_gib = size_gib.filter(|size| *size != ami_type.family.default_disk_gib());
-            self.group.disk = Stored::<Disk> {
-                size_gib,
-                r#type: kind,
-                iops,
-                throughput,
-                encrypted: Some(encrypted),
-                kms_key_id,
-            };
+        let family = ami_type.family;
+        if let Some(volume) = launch.volumes.get(family.disk_device()) {
+            self.group.disk = disk(volume);
+            self.group.disk.size_gib.take_if(|size| *size == family.default_disk_gib());
         }
+        let further =
+            launch.volumes.iter().filter(|(device, _)| !family.devices().contains(&device.as_str()));
+        // If `volumes` cannot describe one of them, they all stay in the template.
+        let further = further.map(|(device, volume)| {
+            let is_known = volume.kind.as_ref().is_none_or(|kind| kind.parse::<VolumeType>().is_ok())
+                && (volume.size_gib.is_some() || volume.snapshot_id.is_some());
+            is_known.then(|| Stored::<ExtraVolume> {
+                device_name: Some(device.clone()),
+                disk: disk(volume),
+                snapshot_id: volume.snapshot_id.clone(),
+            })
+        });
+        self.group.hardware.volumes = further.collect();
+        self.capacity(launch);
+    }
+
+    fn capacity(&mut self, launch: &Launch) {
+        let (capacity, naming) = (&launch.capacity, naming(self.aws, &self.cluster.name, self.name));
+        let subnets = self.group.subnet_ids.iter().flatten().cloned().collect();
+        let strategy =
+            [Strategy::Cluster, Strategy::Partition, Strategy::Spread].into_iter().find(|strategy| {
+                capacity.placement_group
+                    == Some(placement_group_name(&naming, self.name, *strategy, &subnets))
+            });
+        let hardware = &mut self.group.hardware;
+        hardware.placement_strategy = strategy.map(|strategy| strategy.to_string());
+        hardware.placement_group =
+            capacity.placement_group.clone().filter(|_| strategy.is_none() && !capacity.is_block);
+        hardware.capacity_reservation.clone_from(&capacity.reservation);
+        self.efa = capacity.efa.is_some();
     }
 
     fn kubelet_flags(&mut self, user_data: &str) {
@@ -202,15 +247,20 @@ impl GroupImport<'_> {
     async fn role(&mut self, arn: &str, group: &Claim) -> Result<()> {
         let arn: RoleArn = arn.parse().map_err(|why: eks_policy::Invalid| Error::new(why.to_string()))?;
         let at = RoleAt { aws: self.aws.clone(), arn: arn.clone() };
-        self.group.node_role =
-            match at.observe().await?.is_some_and(|role| at.claim(&role).has_owner_of(group)) {
-                true => {
-                    role::import::named(&arn, &naming(self.aws, &self.cluster.name, self.name), self.name)
-                }
-                false => role::import::brought(arn),
-            };
+        let Some(live) = at.observe().await?.filter(|role| at.claim(role).has_owner_of(group)) else {
+            self.group.node_role.choice = role::import::brought(arn);
+            return Ok(());
+        };
+        let naming = naming(self.aws, &self.cluster.name, self.name);
+        self.group.node_role.choice = role::import::named(&arn, &naming, &role_label(self.name));
+        self.group.node_role.cni_policy = Some(has_cni_policy(self.cluster, &arn, &live.attached));
         Ok(())
     }
+}
+
+fn disk(volume: &Volume) -> Stored<Disk> {
+    let Volume { size_gib, kind, iops, throughput, encrypted, kms_key_id, .. } = volume.clone();
+    Stored::<Disk> { size_gib, r#type: kind, iops, throughput, encrypted: Some(encrypted), kms_key_id }
 }
 
 fn taint(key: &str, value: Option<&str>, effect: &str) -> Stored<Taint> {

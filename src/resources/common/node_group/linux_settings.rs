@@ -58,20 +58,26 @@ impl LinuxSettings {
         self.max_pods.map(|count| count.0)
     }
 
-    /// Refuses what the operating system would ignore.
+    /// Each argument that the operating system would ignore, with the remedy.
+    pub fn misfits(&self, family: Family) -> Vec<(&'static str, &'static str)> {
+        let given = self.texts().into_iter().filter(|(_, text)| !text.is_empty());
+        let misfits = given.filter_map(|(attribute, _)| match (attribute, family) {
+            ("max_pods", _) | ("bottlerocket_settings", Family::Bottlerocket) => None,
+            ("bottlerocket_settings", _) => Some((
+                attribute,
+                "is for Bottlerocket; set ami_type to one of its images, or use node_config",
+            )),
+            (_, Family::Bottlerocket) => Some((
+                attribute,
+                "is for Amazon Linux; use bottlerocket_settings, which can also run a bootstrap container",
+            )),
+            _ => None,
+        });
+        misfits.collect()
+    }
+
     pub fn rules_for(&self, family: Family, problems: &mut Problems) {
-        for (attribute, _) in self.texts().into_iter().filter(|(_, text)| !text.is_empty()) {
-            match (attribute, family) {
-                ("max_pods", _) | ("bottlerocket_settings", Family::Bottlerocket) => {}
-                ("bottlerocket_settings", _) => problems
-                    .refuse(attribute, "is for Bottlerocket; set ami_type to one of its images, or use node_config"),
-                (_, Family::Bottlerocket) => problems.refuse(
-                    attribute,
-                    "is for Amazon Linux; use bottlerocket_settings, which can also run a bootstrap container",
-                ),
-                _ => {}
-            }
-        }
+        self.misfits(family).into_iter().for_each(|(attribute, why)| problems.refuse(attribute, why));
         let config = self.node_config.as_ref();
         let is_set_twice = config.is_some_and(NodeConfig::sets_max_pods)
             || self.bottlerocket_settings.as_ref().is_some_and(BottlerocketSettings::sets_max_pods);

@@ -3,14 +3,23 @@
 mod arguments;
 mod blueprint;
 mod bootstrap;
+mod capacity_review;
+mod combinations;
+mod given_template;
+mod group_tags;
+mod hardware;
 pub mod import;
+mod import_review;
 mod launch;
 mod linux_settings;
 mod nodes;
 mod outputs;
+mod repair_rules;
 pub mod replacement;
 mod review;
+mod spot;
 mod user_data;
+mod warm_pool;
 
 use std::time::Duration;
 

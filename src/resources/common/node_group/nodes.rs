@@ -1,7 +1,10 @@
 //! One view of the arguments of a Linux or a Windows group.
 
+use std::sync::Arc;
+
 use eks_parts::nodes::fleet::Mix;
 use eks_parts::nodes::image::{AmiType, Family};
+use eks_parts::nodes::launch_template::GivenTemplate;
 
 use super::arguments::Group;
 use super::bootstrap::Bootstrap;
@@ -19,6 +22,9 @@ pub struct Nodes<'a> {
     pub managed: bool,
     pub start: Start<'a>,
     pub prefix_delegation: bool,
+    pub efa: bool,
+    /// The version that `launch_template` names. It is not looked up for the arguments of a state.
+    pub given: Option<&'a Arc<GivenTemplate>>,
     /// `None` if the arguments leave it to `capacity_type`.
     pub mix: Option<Mix>,
 }
@@ -55,14 +61,25 @@ impl Nodes<'_> {
     /// EKS bootstraps only the images that it chooses itself, and on Windows it accepts no arguments for that.
     pub fn is_bootstrapped_by_eks(&self) -> bool {
         let needs_own_call = matches!(self.start, Start::Windows(bootstrap) if bootstrap.needs_own_call());
-        self.managed && self.group.ami_id.is_none() && !needs_own_call
+        self.managed && self.own_image().is_none() && !needs_own_call
+    }
+
+    /// The id of an image that the user has chosen.
+    pub fn own_image(&self) -> Option<&str> {
+        self.group.ami_id.as_deref().or_else(|| self.given?.launch.image_id.as_deref())
+    }
+
+    /// The instance types that the user has chosen.
+    pub fn chosen_types(group: &Group, given: Option<&Arc<GivenTemplate>>) -> Vec<String> {
+        match &group.instance_types[..] {
+            [] => Vec::from_iter(given.and_then(|given| given.launch.instance_type.clone())),
+            listed => listed.iter().map(ToString::to_string).collect(),
+        }
     }
 
     pub fn instance_types(&self) -> Vec<String> {
-        match &self.group.instance_types[..] {
-            [] => vec![self.ami_type.default_instance_type.to_owned()],
-            given => given.iter().map(ToString::to_string).collect(),
-        }
+        let chosen = Some(Self::chosen_types(self.group, self.given)).filter(|types| !types.is_empty());
+        chosen.unwrap_or_else(|| vec![self.ami_type.default_instance_type.to_owned()])
     }
 }
 
@@ -92,6 +109,7 @@ impl Nodes<'_> {
             .and(role.arn.iter())
             .and([role.own.name.as_deref(), role.own.name_prefix.as_deref()].map(Option::unwrap_or_default))
             .and([role.own.path_or_root()])
+            .and(group.launch_template.iter().map(|template| &template.id))
             .and(context.name_suffix());
         // A successor's name differs from the old one, whichever argument has changed.
         let naming = naming.and(context.prior::<Group>().name);

@@ -6,8 +6,16 @@ use crate::schema::{Later, outputs};
 
 pub const GROUP: &str = "group";
 pub const TEMPLATE: &str = "launch_template";
-const IMAGE: [&str; 6] =
-    ["kubernetes_version", "ami_id", "ami_type", "os_version", "edition", "track_latest_ami"];
+const IMAGE: [&str; 8] = [
+    "kubernetes_version",
+    "ami_id",
+    "ami_type",
+    "ami_release_version",
+    "launch_template",
+    "os_version",
+    "edition",
+    "track_latest_ami",
+];
 
 outputs! {
     pub struct Outputs {
@@ -22,9 +30,9 @@ outputs! {
         /// The name of the Auto Scaling group that contains the instances.
         pub autoscaling_group_name: Later<String> => follows(["name", "managed"]).stable_with(GROUP),
         /// The launch template's id. Null for an imported group that was created without a launch template.
-        pub launch_template_id: Later<Option<String>> => stable_with(TEMPLATE),
+        pub launch_template_id: Later<Option<String>> => follows(["launch_template.id"]).stable_with(TEMPLATE),
         /// The launch template's name.
-        pub launch_template_name: Option<String> => follows(["name"]).stable(),
+        pub launch_template_name: Option<String> => follows(["name", "launch_template.id"]).stable(),
         /// The id of the AMI that the nodes run. Null if a managed group was switched, outside Terraform, to a release
         /// that is not the newest.
         pub resolved_ami_id: Later<Option<String>> => follows(IMAGE),

@@ -1,7 +1,7 @@
 //! The changes that cannot be made to a group in place, and so need a new group.
 
 use eks_parts::nodes::fleet::Mix;
-use eks_parts::nodes::image::AmiType;
+use eks_parts::nodes::image::{AMI_TYPES, AmiType};
 use eks_plugin::{Value, ValueExt};
 
 use super::arguments::Group;
@@ -12,8 +12,13 @@ use crate::schema::{Argument, Type};
 const ROLE_IDENTITY: [&str; 4] =
     ["node_role.arn", "node_role.name", "node_role.name_prefix", "node_role.path"];
 /// The arguments that need a launch template. A group that was created without one cannot change them.
-const IN_TEMPLATE: [&str; 10] = [
+const IN_TEMPLATE: [&str; 15] = [
     "disk",
+    "volumes",
+    "efa",
+    "placement_group",
+    "placement_strategy",
+    "capacity_reservation",
     "metadata.hop_limit",
     "security_group_ids",
     "key_name",
@@ -28,6 +33,7 @@ const IN_TEMPLATE: [&str; 10] = [
 const MIX: [&str; 2] = ["on_demand.base", "on_demand.percent"];
 /// What no group can change, managed or not.
 const ALWAYS_FIXED: [&str; 4] = ["name_prefix", "capacity_type", "ami_type", "managed"];
+const TEMPLATE_ID: &str = "launch_template.id";
 /// The computed attributes that get new values in a new group.
 const OF_GROUP: [&str; 8] = [
     "id",
@@ -46,7 +52,7 @@ pub fn identity() -> impl Iterator<Item = &'static str> {
         .into_iter()
         .chain(ALWAYS_FIXED)
         .chain(OWN_BOOTSTRAP)
-        .chain(["on_demand"])
+        .chain(["on_demand", TEMPLATE_ID])
         .chain(ROLE_IDENTITY)
 }
 
@@ -64,6 +70,16 @@ pub fn causes(old: &Value, new: &Value) -> Vec<&'static str> {
     if old.at("name_prefix").is_null() && named.is_some_and(|(name, prefix)| name.starts_with(prefix)) {
         fixed.retain(|path| *path != "name_prefix");
     }
+    // Release 0.1.0 did not store the default.
+    if old.at("ami_type").is_null() && [None, Some(AMI_TYPES[0].name)].contains(&new.at("ami_type").as_str())
+    {
+        fixed.retain(|path| *path != "ami_type" || !new.at(path).is_known());
+    }
+    // The review refuses a configuration that leaves out the Capacity Block of an imported group.
+    let capacity_types = [old, new].map(|it| it.at("capacity_type").as_str());
+    if old.at("ownership.id").is_null() && capacity_types == [Some("CAPACITY_BLOCK"), Some("ON_DEMAND")] {
+        fixed.retain(|path| *path != "capacity_type");
+    }
     if *old.at("managed") == Value::Bool(false) {
         // The review refuses a configuration that leaves out the mix of an imported group.
         let is_given = !old.at("ownership.id").is_null() || MIX.iter().any(|path| !new.at(path).is_null());
@@ -76,7 +92,14 @@ pub fn causes(old: &Value, new: &Value) -> Vec<&'static str> {
         return fixed;
     }
     fixed.push("subnet_ids");
-    if !Type::Set(Type::String.into()).same(&instance_types(old), &instance_types(new)) {
+    // The user takes over the group's template, which may name the image and the instance type.
+    let takes_template =
+        old.at(TEMPLATE_ID).is_null() && !new.at(TEMPLATE_ID).is_null() && keeps_template(old, new);
+    if !takes_template {
+        fixed.push(TEMPLATE_ID);
+    }
+    let leaves_type = takes_template && *new.at("instance_types") == Value::List(Vec::new());
+    if !leaves_type && !Type::Set(Type::String.into()).same(&instance_types(old), &instance_types(new)) {
         fixed.push("instance_types");
     }
     if !RoleChoice::keeps("node_role", old, new) {
@@ -84,6 +107,7 @@ pub fn causes(old: &Value, new: &Value) -> Vec<&'static str> {
     }
     match (has_own_bootstrap(old), has_own_bootstrap(new)) {
         (true, true) => {}
+        (true, false) if takes_template => {}
         (false, false) => fixed.extend(["os_version", "edition"]),
         _ => fixed.extend(OWN_BOOTSTRAP),
     }
@@ -103,13 +127,20 @@ pub fn renewed(old: &Value, new: &Value, config: &Value) -> Vec<&'static str> {
         return Vec::new();
     }
     let mut renewed = Vec::from(OF_GROUP);
-    if old.at("launch_template_name").is_null() {
+    if old.at("launch_template_name").is_null() || !keeps_template(old, new) {
         renewed.extend(["launch_template_id", "launch_template_name"]);
     }
     if !RoleChoice::keeps("node_role", old, new) {
         renewed.extend(["node_role_arn", "node_role_name"]);
     }
     renewed
+}
+
+fn keeps_template(old: &Value, new: &Value) -> bool {
+    match new.at(TEMPLATE_ID) {
+        Value::Null => old.at(TEMPLATE_ID).is_null(),
+        given => given == old.at("launch_template_id"),
+    }
 }
 
 /// An unknown value counts as set.
@@ -137,8 +168,9 @@ fn mix(arguments: &Value) -> [Value; 2] {
 }
 
 fn instance_types(arguments: &Value) -> Value {
-    let linux = arguments.at("ami_type").as_str();
-    let ami_type = AmiType::named(linux.unwrap_or("WINDOWS_CORE_2022_x86_64"));
+    let default =
+        if arguments.at("os_version").is_null() { AMI_TYPES[0].name } else { "WINDOWS_CORE_2022_x86_64" };
+    let ami_type = AmiType::named(arguments.at("ami_type").as_str().unwrap_or(default));
     match (arguments.at("instance_types"), ami_type) {
         (Value::List(none), Some(ami_type)) if none.is_empty() => {
             Value::List(vec![Value::String(ami_type.default_instance_type.to_owned())])
@@ -150,6 +182,7 @@ fn instance_types(arguments: &Value) -> Value {
 pub fn warning(group: &Group) -> Option<String> {
     let metadata = match group.metadata.hop_limit {
         Some(_) => "",
+        None if group.launch_template.is_some() => "",
         None => {
             " Unless metadata.hop_limit is set, pods on the new nodes cannot reach the instance metadata service."
         }

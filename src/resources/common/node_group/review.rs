@@ -3,16 +3,15 @@
 use eks_engine::{Error, Remote, Result};
 use eks_parts::clients::{Aws, Cluster};
 use eks_parts::cluster::terms::KubernetesVersion;
-use eks_parts::nodes::fleet::Mix;
 use eks_parts::nodes::hardware::{InstanceType, vpc_of_security_group, vpc_of_subnet};
-use eks_parts::nodes::image::{Family, Image, ImageFacts, check_bottlerocket_cluster};
+use eks_parts::nodes::image::{AmiType, Family, Image, ImageFacts, ImageRelease, check_bottlerocket_cluster};
 use eks_parts::nodes::launch_template::DEFAULT_HOP_LIMIT;
 use futures::future::try_join_all;
 use futures::try_join;
 
 use super::blueprint::LaunchSource;
 use super::launch::kept_image;
-use super::nodes::Nodes;
+use super::nodes::{Nodes, Start};
 use super::outputs::Outputs;
 use super::user_data;
 use crate::lifecycle::{Context, Review};
@@ -46,18 +45,30 @@ impl Nodes<'_> {
         let facts = self.review_image(context, image, review).await?;
         if context.changing {
             self.review_size(prior)?;
-            self.review_imported_mix(prior.filter(|_| context.is_imported()))?;
+            self.review_given_template(context).await?;
+            // The configuration may omit the `ami_type` that the group keeps.
+            if let Start::Linux(settings) = self.start
+                && let Some((attribute, why)) = settings.misfits(self.ami_type.family).first()
+            {
+                return Err(Error::new(*why).at(*attribute));
+            }
+            self.review_drivers(prior, review);
             let size = user_data::check_size(user_data::render(&self, &cluster).len());
             size.map_err(|why| Error::new(why).at(user_data::longest(&self.start.texts())))?;
             try_join!(
                 self.review_instance_types(&context.aws, facts.as_ref()),
                 self.review_network(&context.aws, &cluster)
             )?;
+            self.review_capacity(&context.aws, review).await?;
             if let Some(arn) = &self.group.node_role.arn {
                 node_role::review(context, &cluster, arn, self.kind())
                     .await
                     .map_err(|error| error.at("node_role.arn"))?;
             }
+        }
+        self.review_release(context, &cluster)?;
+        if let Some(imported) = prior.filter(|_| context.is_imported() && context.changing) {
+            self.review_import(imported, review)?;
         }
         if prior.is_some() && (context.changing || *image != kept_image(context)) {
             self.review_new_nodes(context, prior, design, review).await?;
@@ -113,13 +124,42 @@ impl Nodes<'_> {
         })
     }
 
-    /// If the state forgot the mix, a later plan could not tell whether a value changes it.
-    fn review_imported_mix(&self, imported: Option<Nodes>) -> Result<()> {
-        match imported.and_then(|imported| imported.mix).filter(|_| self.mix.is_none()) {
-            Some(Mix { base, percent }) => Err(Error::new("the imported group mixes On-Demand and Spot")
-                .advise(format!("Set on_demand = {{ base = {base}, percent = {percent} }}."))
-                .at("on_demand")),
-            None => Ok(()),
+    /// A group keeps its AMI type when its instance types change.
+    fn review_drivers(&self, prior: Option<Nodes>, review: &mut Review) {
+        let [before, suited] =
+            [prior.unwrap_or(*self), *self].map(|it| AmiType::for_instance_types(&it.instance_types()));
+        if before.variant == "standard"
+            && suited.variant != "standard"
+            && self.ami_type.variant == "standard"
+            && self.own_image().is_none()
+        {
+            let warning = format!(
+                "{} has no drivers for the new instance types; set it to {}",
+                self.ami_type.name, suited.name
+            );
+            review.warn("ami_type", warning);
+        }
+    }
+
+    fn review_release(&self, context: &Context, cluster: &Cluster) -> Result<()> {
+        let Some(wanted) = self.group.ami_release_version.as_deref() else { return Ok(()) };
+        let outputs = context.prior::<Outputs>();
+        let running = ImageRelease {
+            version: outputs.kubernetes_version.unwrap_or_default(),
+            name: outputs.release_version,
+        };
+        let pinned = ImageRelease { version: self.version(cluster), name: Some(wanted.to_owned()) };
+        match running.name.as_deref() {
+            Some(name)
+                if self.is_bootstrapped_by_eks()
+                    && self.exists(context)
+                    && running.is_newer_than(&pinned) =>
+            {
+                let error =
+                    Error::new(format!("the group runs {name}, and EKS cannot take it back to {wanted}"));
+                Err(error.advise("Set it to that release or a newer one.").at("ami_release_version"))
+            }
+            _ => Ok(()),
         }
     }
 
@@ -150,7 +190,7 @@ impl Nodes<'_> {
     fn review_version(&self, cluster: &Cluster, prior: Option<Nodes>, review: &mut Review) -> Result<()> {
         const AT: &str = "kubernetes_version";
         let of_cluster =
-            cluster.version.parse::<KubernetesVersion>().ok().filter(|_| self.group.ami_id.is_none());
+            cluster.version.parse::<KubernetesVersion>().ok().filter(|_| self.own_image().is_none());
         let (Some(version), Some(of_cluster)) = (self.group.kubernetes_version, of_cluster) else {
             return Ok(());
         };
@@ -186,7 +226,11 @@ impl Nodes<'_> {
         review: &mut Review,
     ) -> Result<Option<ImageFacts>> {
         let Some(id) = &image.id else { return Ok(None) };
-        let attribute = if self.group.ami_id.is_some() { "ami_id" } else { "resolved_ami_id" };
+        let attribute = match (&self.group.ami_id, self.own_image()) {
+            (Some(_), _) => "ami_id",
+            (None, Some(_)) => "launch_template",
+            (None, None) => "resolved_ami_id",
+        };
         let Some(facts) = ImageFacts::find(&context.aws, id).await? else {
             if context.is_new() || self.is_successor(context) || kept_image(context).id != image.id {
                 let error = Error::new(format!(
@@ -216,6 +260,9 @@ impl Nodes<'_> {
             return Err(Error::new(format!("{id} is {system} image"))
                 .advise(format!("Use {resource}."))
                 .at("ami_id"));
+        }
+        if self.given.is_some() {
+            return Ok(());
         }
         let root = self.ami_type.family.devices()[0];
         if image.root_device != root {

@@ -6,6 +6,7 @@ use eks_plugin::{Value, ValueExt};
 use eks_policy::limits::{INLINE_POLICIES_SIZE, PATH_LENGTH, POLICY_NAME_LENGTH, ROLE_NAME_LENGTH};
 use eks_policy::{Document, PolicyArn, RoleArn};
 
+use super::presets::Presets;
 use crate::provider::Tags;
 use crate::resources::common::naming::Naming;
 use crate::schema::{
@@ -25,7 +26,7 @@ arguments! {
         /// The role's IAM path. If omitted, an existing role keeps its path, and a new one gets `/`. Changing the path
         /// needs a new role.
         pub path: Option<IamPath>,
-        /// The role's description.
+        /// The role's description. If omitted, a new role gets one that says what it is for.
         pub description: Option<RoleDescription> as field::DESCRIPTION,
         /// The maximum duration of a session, in seconds.
         pub max_session_duration: Between<3600, 43200> as field::MAX_SESSION_DURATION => default(DEFAULT_SESSION),
@@ -68,7 +69,7 @@ impl RoleArguments {
         fit(role, self.name.as_deref(), self.name_prefix.as_deref(), self.path.as_deref())
     }
 
-    fn is_untouched(&self) -> bool {
+    pub fn is_untouched(&self) -> bool {
         let is_unnamed = self.name.is_none() && self.name_prefix.is_none() && self.path_or_root() == "/";
         let has_no_policies = self.policy_arns.is_empty() && self.inline_policies.is_empty();
         let is_plain = self.description.is_none() && self.permissions_boundary.is_none();
@@ -87,6 +88,24 @@ arguments! {
         pub tags: Tags,
     }
     rules: RoleChoice::rules
+}
+
+arguments! {
+    pub struct RoleWithPresets {
+        pub choice: Flat<RoleChoice>,
+        /// Ready-made permissions for well-known controllers, by preset name, such as `{ ebs_csi = {} }`.
+        pub presets: Presets,
+    }
+    rules: RoleWithPresets::rules
+}
+
+impl RoleWithPresets {
+    fn rules(role: &Draft<Self>, problems: &mut Problems) {
+        let is_brought = role.choice.as_ref().is_some_and(|choice| choice.arn.is_some());
+        if is_brought && role.presets.as_ref().is_some_and(|presets| !presets.is_empty()) {
+            problems.refuse("presets", "a role that you bring is not changed; remove presets, or remove arn");
+        }
+    }
 }
 
 impl RoleChoice {

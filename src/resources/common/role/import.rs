@@ -3,6 +3,7 @@
 use eks_engine::{Claim, OWNER_KEY, Remote, Result};
 use eks_parts::FromReference;
 use eks_parts::clients::Aws;
+use eks_parts::iam::policy;
 use eks_parts::iam::role::{LiveRole, RoleAt};
 use eks_policy::RoleArn;
 use eks_policy::limits::ROLE_NAME_LENGTH;
@@ -43,14 +44,14 @@ pub fn with_grants(
     role
 }
 
-/// Imports the role of a cluster or a Fargate profile, whose claim is `user`. The resource owns the role only if the
+/// Imports the role of a cluster, a Fargate profile, an add-on or a capability, whose claim is `user`. The resource owns the role only if the
 /// two were created together. Any other role may serve clusters in regions that we do not see.
 pub async fn of_service(
     aws: &Aws,
     arn: &str,
     user: &Claim,
     (naming, label): (&Naming, &str),
-    built_in: &str,
+    built_in: &[&str],
 ) -> Result<Stored<RoleChoice>> {
     let (Some(at), Claim::Owned(Some(_))) = (RoleAt::from_reference(aws, arn), user) else {
         return Ok(brought(arn));
@@ -58,10 +59,9 @@ pub async fn of_service(
     let Some(live) = at.observe().await?.filter(|live| at.claim(live).has_owner_of(user)) else {
         return Ok(brought(arn));
     };
-    let built_in = aws.account().partition.managed_policy(built_in);
-    Ok(with_grants(
-        named(&at.arn, naming, label),
-        &live,
-        live.attached.iter().filter(|arn| **arn != built_in),
-    ))
+    let mut listed = policy::not_created_with(aws, &live.attached, user).await?;
+    listed.retain(|arn| {
+        !built_in.iter().any(|name| arn.contains(":aws:policy/") && arn.ends_with(&format!("/{name}")))
+    });
+    Ok(with_grants(named(&at.arn, naming, label), &live, listed))
 }

@@ -7,9 +7,10 @@ mod prior;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use arguments::{RoleArguments, RoleChoice};
+pub use arguments::{RoleArguments, RoleChoice, RoleWithPresets};
 use eks_engine::{Error, Graph, PartId, Result};
 use eks_parts::digest;
+use eks_parts::iam::field::GENERATED;
 use eks_parts::iam::policy::{Policy, PolicyAt};
 use eks_parts::iam::role::{Role, RoleAt};
 use eks_parts::tags::WantedTags;
@@ -30,6 +31,8 @@ pub struct RoleNeeds<'a> {
     pub naming: &'a Naming,
     /// The word in a generated name that says what the role is for.
     pub label: &'a str,
+    /// What the role is for, to follow "For" in its description.
+    pub purpose: String,
     pub trust: Document,
     pub statements: Vec<Statement>,
     /// The ARNs of managed policies to attach.
@@ -54,13 +57,19 @@ pub struct PlacedRole {
 impl RoleChoice {
     /// Adds the role to `graph`, unless the user brought one.
     pub fn place(&self, graph: &mut Graph, context: &Context, needs: RoleNeeds) -> Result<PlacedRole> {
-        let Some(arn) = &self.arn else {
-            return self.own.place(graph, context, context.tags.with(tag_map(&self.tags)), needs);
-        };
+        match &self.arn {
+            Some(arn) => needs.place_brought(graph, context, arn),
+            None => self.own.place(graph, context, context.tags.with(tag_map(&self.tags)), needs),
+        }
+    }
+}
+
+impl RoleNeeds<'_> {
+    pub fn place_brought(&self, graph: &mut Graph, context: &Context, arn: &RoleArn) -> Result<PlacedRole> {
         // If `arn` names the role that the resource created, the role and its policies are kept and no longer managed.
-        let (parts, name) = (context.prior_parts(), needs.part_name());
+        let (parts, name) = (context.prior_parts(), self.part_name());
         if parts.get(name) == Some(&arn.to_string()) {
-            parts.keys().filter(|part| is_part_of(part, name)).for_each(|part| graph.hand_over(part));
+            hand_over(graph, context, name);
         }
         // The same applies to a role that an unfinished update has created, which is listed under another name.
         if parts.values().any(|reference| *reference == arn.to_string()) {
@@ -68,11 +77,11 @@ impl RoleChoice {
             let brought = parts.iter().filter(|(_, it)| **it == arn.to_string() || it.contains(&policy));
             brought.for_each(|(part, _)| graph.hand_over(part));
         }
-        let documents = policies(arn, &needs, needs.statements_in_force(context))?;
+        let documents = policies(arn, self, self.statements_in_force(context))?;
         let documents = documents.into_iter().map(|(name, document)| (name, document.to_json())).collect();
         Ok(PlacedRole {
             arn: arn.clone(),
-            is_kept: needs.prior.arn == Some(arn.to_string()),
+            is_kept: self.prior.arn == Some(arn.to_string()),
             part: None,
             policy_arns: Vec::new(),
             documents,
@@ -115,6 +124,11 @@ impl RoleArguments {
         let role = Role {
             at: RoleAt { aws: aws.clone(), arn: arn.clone() },
             mapped: self.mapped(),
+            default_description: self
+                .description
+                .as_ref()
+                .is_none_or(|text| text.is_empty())
+                .then(|| format!("For {}.{GENERATED}", needs.purpose)),
             permissions_boundary: self.permissions_boundary.as_ref().map(ToString::to_string),
             policy_arns: self.policy_arns.iter().map(ToString::to_string).collect(),
             built_in_arns: policy_arns.iter().chain(&needs.attached).cloned().collect(),
@@ -180,6 +194,15 @@ fn policies(
         false => (format!("{}-permissions-{}", role.name(), digest([document.to_json()])), document),
     });
     Ok(named.collect())
+}
+
+/// Keeps the role at `attribute` and its policies, and stops managing them.
+pub fn hand_over(graph: &mut Graph, context: &Context, attribute: &str) {
+    context
+        .prior_parts()
+        .keys()
+        .filter(|part| is_part_of(part, attribute))
+        .for_each(|part| graph.hand_over(part));
 }
 
 /// Whether `part` is the role `role` or one of its policies.

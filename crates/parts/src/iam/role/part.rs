@@ -15,6 +15,7 @@ use crate::iam::grants::Grants;
 use crate::tagging::to_iam;
 use crate::tags::WantedTags;
 
+const PURPOSE: Field = Field::new("purpose");
 const TRUST: Field = Field::new("trust policy");
 /// How long to wait for a policy that the same apply has created. It is short, because the ARN may be misspelt.
 const NEW_POLICY_DELAY: Duration = Duration::from_secs(15);
@@ -24,6 +25,8 @@ pub struct Role {
     pub at: RoleAt,
     pub trust: Document,
     pub mapped: Mapped<field::RoleApi>,
+    /// The description, if the user gives none. A role without any description is not updated only for that.
+    pub default_description: Option<String>,
     pub permissions_boundary: Option<String>,
     /// The attachments that the user lists.
     pub policy_arns: BTreeSet<String>,
@@ -53,6 +56,10 @@ impl Part for Role {
             comparison.differs_in(TRUST, "trust policy changed");
         }
         self.mapped.compare(&live.described, comparison);
+        let generated = live.described.description().filter(|text| text.ends_with(field::GENERATED));
+        if generated.zip(self.default_description.as_deref()).is_some_and(|(live, wanted)| live != wanted) {
+            comparison.differs_in(PURPOSE, "description is outdated");
+        }
         comparison.mirror(
             field::PERMISSIONS_BOUNDARY,
             &self.permissions_boundary,
@@ -101,9 +108,10 @@ impl Part for Role {
             tags.extend(grants.changes(&tags).set);
         }
         let request = self.at.aws.iam().create_role().role_name(self.at.arn.name()).path(self.at.arn.path());
-        let request = self
-            .mapped
-            .create(request)
+        let request = self.mapped.create(request);
+        let description = self.default_description.clone().or(request.get_description().clone());
+        let request = request
+            .set_description(description)
             .assume_role_policy_document(self.trust.to_json())
             .set_permissions_boundary(self.permissions_boundary.clone())
             .set_tags(to_iam(tags)?);
@@ -221,8 +229,10 @@ impl Role {
                 iam.update_assume_role_policy().role_name(name).policy_document(self.trust.to_json());
             explain_trust_errors(request.send().aws().await)?;
         }
-        if !self.mapped.changed(&changes).is_empty() {
-            self.mapped.update_all(iam.update_role().role_name(name), &live.described).send().aws().await?;
+        if !self.mapped.changed(&changes).is_empty() || changes.includes(PURPOSE) {
+            let request = self.mapped.update_all(iam.update_role().role_name(name), &live.described);
+            let description = self.default_description.clone().or(request.get_description().clone());
+            request.set_description(description).send().aws().await?;
         }
         self.at.retag(self.tags.changes(&live.tags)).await
     }

@@ -2,6 +2,8 @@
 
 mod part;
 mod remote;
+mod tags;
 
-pub use part::{AutoScalingGroup, cluster_tag};
+pub use part::AutoScalingGroup;
 pub use remote::AutoScalingGroupAt;
+pub use tags::{NODE_TEMPLATE, cluster_tag, retag_group};

@@ -1,21 +1,22 @@
 //! Compares an Auto Scaling group with what its arguments want, and creates and updates it.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
 use async_trait::async_trait;
 use aws_sdk_autoscaling::types::{
     self, InstancesDistribution, LaunchTemplateOverrides, LaunchTemplateSpecification, MixedInstancesPolicy,
 };
-use eks_engine::{Comparison, Error, Job, Outcome, Part, Result, Seen};
+use eks_engine::{Comparison, Error, Job, Outcome, Part, Result};
 
 use super::remote::AutoScalingGroupAt;
+use super::tags::{cluster_tag, to_group};
 use crate::access::node_row::NodeRowAt;
 use crate::clients::AwsResult;
+use crate::ec2::recorded_in;
 use crate::nodes::field;
-use crate::nodes::fleet::{Fleet, Instance, Mix};
+use crate::nodes::fleet::{Bidding, Fleet, Instance, Mix};
 use crate::nodes::handover::Handover;
-use crate::nodes::launch_template::{LiveTemplate, Standard};
+use crate::nodes::launch_template::Source;
 use crate::nodes::roll::Roll;
 use crate::nodes::sizes::{Scaling, Sizes};
 use crate::tags::WantedTags;
@@ -25,8 +26,7 @@ const REBALANCING: &str = "AZRebalance";
 
 pub struct AutoScalingGroup {
     pub at: AutoScalingGroupAt,
-    pub template: Seen<LiveTemplate>,
-    pub standard: Standard,
+    pub template: Source,
     pub handover: Handover,
     /// The role's row in aws-auth, if the cluster admits nodes through aws-auth.
     pub row: Option<NodeRowAt>,
@@ -34,6 +34,8 @@ pub struct AutoScalingGroup {
     pub is_spot: bool,
     /// With `None`, a mix that the group has stays.
     pub mix: Option<Mix>,
+    /// With `None`, it stays as it is.
+    pub bidding: Option<Bidding>,
     pub subnet_ids: BTreeSet<String>,
     pub scaling: Scaling,
     /// How many nodes a roll replaces at a time.
@@ -42,26 +44,14 @@ pub struct AutoScalingGroup {
     pub tags: WantedTags,
 }
 
-/// The tag by which a cluster knows its instances.
-pub fn cluster_tag(cluster: &str) -> (String, String) {
-    (format!("kubernetes.io/cluster/{cluster}"), "owned".to_owned())
-}
-
 impl AutoScalingGroup {
-    fn template(&self) -> Result<Arc<LiveTemplate>> {
-        self.template
-            .get()
-            .ok_or_else(|| Error::new("its launch template has been deleted").advise("Apply again."))
-    }
-
     fn launches_latest(&self, live: &Fleet) -> bool {
-        let pair = live.template.as_ref().zip(self.template.get());
-        pair.is_some_and(|(used, template)| used.id == template.id && used.number == Some(template.latest))
+        let pair = live.template.as_ref().zip(self.template.version());
+        pair.is_some_and(|(used, (id, number))| used.id == id && used.number == Some(number))
     }
 
     fn is_outdated(&self, instance: &Instance) -> bool {
-        let template = self.template.get();
-        template.is_some_and(|template| !template.is_current(instance.template.as_ref(), &self.standard))
+        self.template.is_outdated(instance.template.as_ref())
             || !self.instance_types.contains(&instance.instance_type)
             || instance.subnet_id.as_ref().is_some_and(|subnet| !self.subnet_ids.contains(subnet))
     }
@@ -72,8 +62,9 @@ impl AutoScalingGroup {
 
     /// Weights, and a mix of On-Demand and Spot that suits the arguments, stay as they are in `live`.
     fn policy(&self, live: Option<&Fleet>) -> Result<MixedInstancesPolicy> {
-        let template = self.template()?;
-        let version = LaunchTemplateSpecification::builder().launch_template_id(&template.id);
+        let deleted = || Error::new("its launch template has been deleted").advise("Apply again.");
+        let (id, number) = self.template.version().ok_or_else(deleted)?;
+        let version = LaunchTemplateSpecification::builder().launch_template_id(id);
         let current = live.and_then(|live| live.policy.as_ref());
         let overrides =
             current.and_then(|it| it.launch_template()).map(|it| it.overrides()).unwrap_or_default();
@@ -86,17 +77,28 @@ impl AutoScalingGroup {
             kept.unwrap_or_else(|| new.build())
         });
         let launch = types::LaunchTemplate::builder()
-            .launch_template_specification(version.version(template.latest.to_string()).build())
+            .launch_template_specification(version.version(number.to_string()).build())
             .set_overrides(Some(types.collect()));
         let mix = self.mix.unwrap_or(Mix::pure(self.is_spot));
         let distribution = InstancesDistribution::builder()
             .on_demand_base_capacity(mix.base)
             .on_demand_percentage_above_base_capacity(mix.percent)
-            .spot_allocation_strategy("price-capacity-optimized");
+            .spot_allocation_strategy(Bidding::default().strategy);
         let policy = MixedInstancesPolicy::builder().launch_template(launch.build());
         let keeps_mix = live.is_some_and(|live| self.has_mix(live));
         let kept = current.filter(|_| keeps_mix).and_then(|it| it.instances_distribution.clone());
-        Ok(policy.instances_distribution(kept.unwrap_or_else(|| distribution.build())).build())
+        let mut distribution = kept.unwrap_or_else(|| distribution.build());
+        if let Some(Bidding { strategy, pools, max_price }) = self.bidding.clone() {
+            (distribution.spot_allocation_strategy, distribution.spot_instance_pools) =
+                (Some(strategy), pools);
+            // An empty price removes the one that the group has.
+            distribution.spot_max_price = max_price.or(live.map(|_| String::new()));
+        }
+        Ok(policy.instances_distribution(distribution).build())
+    }
+
+    fn has_bidding(&self, live: &Fleet) -> bool {
+        self.bidding.as_ref().is_none_or(|wanted| wanted.is_met_by(&live.bidding()))
     }
 
     fn subnets(&self) -> String {
@@ -106,7 +108,10 @@ impl AutoScalingGroup {
     /// The live tags that are the user's to set.
     fn user_tags(&self, live: &Fleet) -> BTreeMap<String, String> {
         let (key, _) = cluster_tag(&self.at.cluster);
-        live.tags.clone().into_iter().filter(|(each, _)| *each != key).collect()
+        let (added, wanted) = (recorded_in(&live.tags), self.tags.clone().into_map());
+        let is_users =
+            |each: &String| *each != key && (!added.contains_key(each) || wanted.contains_key(each));
+        live.tags.clone().into_iter().filter(|(each, _)| is_users(each)).collect()
     }
 
     fn lacks_cluster_tag(&self, live: &Fleet) -> bool {
@@ -130,6 +135,7 @@ impl AutoScalingGroup {
         let is_current = self.launches_latest(live)
             && self.instance_types == live.instance_types
             && self.has_mix(live)
+            && self.has_bidding(live)
             && self.subnet_ids == live.subnet_ids;
         if is_current && min == live.sizes.min && max <= live.sizes.max {
             return Ok(());
@@ -188,6 +194,9 @@ impl Part for AutoScalingGroup {
                 "capacity_type changed"
             });
         }
+        if !self.has_bidding(live) {
+            comparison.differs("spot changed");
+        }
         self.tags.compare(&self.user_tags(live), comparison);
     }
 
@@ -209,7 +218,7 @@ impl Part for AutoScalingGroup {
             .desired_capacity(desired)
             .mixed_instances_policy(self.policy(None)?)
             .vpc_zone_identifier(self.subnets())
-            .set_tags(Some(self.at.tags(&tags)));
+            .set_tags(Some(to_group(&self.at.name, &tags)));
         self.scaling.begin(0);
         while_new(request.send().aws().await.retry_on("AlreadyExists", "")).map(drop)
     }

@@ -1,12 +1,11 @@
 //! Reads, tags, drains and deletes an Auto Scaling group.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use aws_sdk_autoscaling::types::{self, Tag};
-use eks_engine::{Claim, ErrorKind, Job, KEY_PREFIX, Outcome, OwnerTag, Remote, Result};
+use eks_engine::{Claim, ErrorKind, Job, Outcome, OwnerTag, Remote, Result};
 
+use super::tags::retag_group;
 use crate::clients::{Aws, AwsResult};
 use crate::nodes::drain::Drain;
 use crate::nodes::fleet::Fleet;
@@ -93,26 +92,7 @@ impl AutoScalingGroupAt {
         self.drain.run(&kube.client, &nodes, job).await
     }
 
-    pub(in crate::nodes) async fn retag(&self, TagChanges { remove, set }: TagChanges) -> Result<()> {
-        let autoscaling = self.aws.autoscaling();
-        if !remove.is_empty() {
-            let keys = remove.iter().map(|key| self.tag(key).build());
-            autoscaling.delete_tags().set_tags(Some(keys.collect())).send().aws().await?;
-        }
-        if !set.is_empty() {
-            autoscaling.create_or_update_tags().set_tags(Some(self.tags(&set))).send().aws().await?;
-        }
-        Ok(())
-    }
-
-    fn tag(&self, key: &str) -> types::builders::TagBuilder {
-        Tag::builder().resource_id(&self.name).resource_type("auto-scaling-group").key(key)
-    }
-
-    pub(super) fn tags(&self, tags: &BTreeMap<String, String>) -> Vec<Tag> {
-        let tag = |(key, value): (&String, &String)| {
-            self.tag(key).value(value).propagate_at_launch(!key.starts_with(KEY_PREFIX)).build()
-        };
-        tags.iter().map(tag).collect()
+    pub(in crate::nodes) async fn retag(&self, changes: TagChanges) -> Result<()> {
+        retag_group(&self.aws, &self.name, changes).await
     }
 }

@@ -12,6 +12,7 @@ use aws_sdk_ec2::types::{
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
+use super::capacity::Capacity;
 use crate::tagging::{from_ec2, to_ec2};
 
 /// What instances are launched with.
@@ -24,6 +25,7 @@ pub struct Launch {
     pub security_group_ids: BTreeSet<String>,
     /// By device.
     pub volumes: BTreeMap<String, Volume>,
+    pub capacity: Capacity,
     pub requires_imdsv2: bool,
     pub hop_limit: Option<i32>,
     pub user_data: String,
@@ -41,6 +43,7 @@ pub struct Volume {
     pub throughput: Option<i32>,
     pub encrypted: bool,
     pub kms_key_id: Option<String>,
+    pub snapshot_id: Option<String>,
 }
 
 impl Launch {
@@ -54,6 +57,7 @@ impl Launch {
                 throughput: ebs.throughput,
                 encrypted: ebs.encrypted == Some(true),
                 kms_key_id: ebs.kms_key_id.clone(),
+                snapshot_id: ebs.snapshot_id.clone(),
             };
             Some((mapping.device_name.clone()?, volume))
         });
@@ -70,6 +74,7 @@ impl Launch {
             key_name: data.key_name.clone(),
             security_group_ids: data.security_group_ids().iter().chain(on_interfaces).cloned().collect(),
             volumes: volumes.collect(),
+            capacity: Capacity::read(data),
             requires_imdsv2: data
                 .metadata_options()
                 .is_some_and(|options| options.http_tokens == Some(LaunchTemplateHttpTokensState::Required)),
@@ -141,6 +146,7 @@ impl Launch {
             ebs.throughput = volume.throughput;
             ebs.encrypted = Some(volume.encrypted);
             ebs.kms_key_id.clone_from(&volume.kms_key_id);
+            ebs.snapshot_id.clone_from(&volume.snapshot_id);
             mappings.push(
                 LaunchTemplateBlockDeviceMappingRequest::builder().device_name(device).ebs(ebs).build(),
             );

@@ -1,5 +1,7 @@
 //! Computes a template's next version: the group's arguments, written over the imported version if there is one.
 
+use std::collections::BTreeSet;
+
 use aws_sdk_ec2::types::RequestLaunchTemplateData;
 
 use super::versions::{Note, NumberedLaunch};
@@ -9,6 +11,9 @@ use super::{Launch, LaunchTemplate, LiveTemplate, unmodelled};
 pub const DEFAULT_HOP_LIMIT: i32 = 1;
 /// What release 0.1.0 gave every template.
 const FORMER_HOP_LIMIT: i32 = 2;
+
+/// The word for additional volumes among the fields that arguments have decided.
+const VOLUMES: &str = "volumes";
 
 pub(super) struct NextVersion<'a> {
     pub launch: Launch,
@@ -22,8 +27,16 @@ pub(super) struct NextVersion<'a> {
 impl NextVersion<'_> {
     pub fn request(&self) -> RequestLaunchTemplateData {
         let base = self.origin.map(|origin| unmodelled::copy(&origin.data));
-        let mut request =
-            self.launch.request(base.unwrap_or_else(|| RequestLaunchTemplateData::builder().build()));
+        let mut base = base.unwrap_or_else(|| RequestLaunchTemplateData::builder().build());
+        let imported = self.origin.map(|origin| origin.launch.capacity.clone()).unwrap_or_default();
+        self.launch.capacity.write(&imported, &mut base);
+        if let Some(mappings) =
+            base.block_device_mappings.as_mut().filter(|_| self.note.decided.contains(VOLUMES))
+        {
+            let is_listed = |device: &str| self.launch.volumes.contains_key(device);
+            mappings.retain(|mapping| mapping.ebs.is_none() || mapping.device_name().is_some_and(is_listed));
+        }
+        let mut request = self.launch.request(base);
         // User data need not be text: it may be compressed.
         if let Some(source) = self.user_data_source.filter(|it| it.launch.user_data == self.launch.user_data)
         {
@@ -39,12 +52,17 @@ impl LaunchTemplate {
         let (number, origin) = live.and_then(|live| self.origin(live)).unzip();
         let imported = origin.map(|origin| &origin.launch);
         let mut launch = self.launch.clone();
+        let decided = live.filter(|_| imported.is_some()).map(|live| self.decided(live)).unwrap_or_default();
 
         if let Some(imported) = imported {
             launch.tags = imported.tags.clone().into_iter().chain(launch.tags).collect();
             for (device, volume) in &mut launch.volumes {
                 volume.size_gib = volume.size_gib.or_else(|| imported.volumes.get(device)?.size_gib);
+                if self.devices.contains(&device.as_str()) && volume.snapshot_id.is_none() {
+                    volume.snapshot_id = imported.volumes.get(device).and_then(|it| it.snapshot_id.clone());
+                }
             }
+            launch.capacity.inherit(&imported.capacity, &decided);
             // A managed group that was created with its instance type in the template has to keep it there.
             if self.sole_instance_type.is_some() && self.sole_instance_type == imported.instance_type {
                 launch.instance_type.clone_from(&imported.instance_type);
@@ -80,9 +98,19 @@ impl LaunchTemplate {
             user_data_purpose: user_data_source
                 .and(self.kept_user_data.as_ref())
                 .map(|kept| kept.purpose.clone()),
+            decided,
             inherits: self.fits_running_nodes() && (live.is_none() || self.is_imported),
         };
         NextVersion { launch, note, origin, user_data_source }
+    }
+
+    /// The state's own version comes first, so that a change that failed and was reverted leaves no trace.
+    fn decided(&self, live: &LiveTemplate) -> BTreeSet<String> {
+        let of_state =
+            live.ours().find(|(note, _)| Some(&note.fingerprint) == self.former_fingerprint.as_ref());
+        let earlier = of_state.or_else(|| live.ours().next()).map(|(note, _)| note.decided.clone());
+        let given = self.launch.capacity.given().chain(self.lists_volumes.then_some(VOLUMES));
+        earlier.into_iter().flatten().chain(given.map(str::to_owned)).collect()
     }
 
     /// The imported version and its number. If someone has deleted that version, our newest copy of it is used.

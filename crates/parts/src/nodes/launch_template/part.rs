@@ -24,6 +24,7 @@ impl LaunchTemplate {
             ("key pair", wanted.key_name != live.key_name),
             ("security groups", wanted.security_group_ids != live.security_group_ids),
             ("disk", wanted.volumes.iter().any(|(device, volume)| live.volumes.get(device) != Some(volume))),
+            ("placement or network interfaces", wanted.capacity != live.capacity),
             (
                 "metadata options",
                 (wanted.requires_imdsv2, wanted.hop_limit) != (live.requires_imdsv2, live.hop_limit),

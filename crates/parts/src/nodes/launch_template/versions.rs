@@ -1,6 +1,6 @@
 //! A template's versions, and what this provider has noted in their descriptions.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use aws_sdk_ec2::types::{LaunchTemplateVersion, ResponseLaunchTemplateData};
@@ -10,6 +10,7 @@ use super::Launch;
 const FINGERPRINT: &str = "terraform-provider-eks ";
 const ORIGIN: &str = "based on version ";
 const KEPT_USER_DATA: &str = "with its user data for ";
+const DECIDED: &str = "without its ";
 const INHERITS: &str = "as before";
 
 pub struct LiveTemplate {
@@ -34,6 +35,8 @@ pub(super) struct Note {
     pub origin: Option<i64>,
     /// If it has the imported user data, the [purpose](super::KeptUserData::purpose) that this serves.
     pub user_data_purpose: Option<String>,
+    /// The optional fields that an argument decides or once did, and that the origin therefore does not supply.
+    pub decided: BTreeSet<String>,
     /// Whether nodes from the earlier versions without a note count as having this version's fingerprint.
     pub inherits: bool,
 }
@@ -107,6 +110,7 @@ impl Note {
             fingerprint: (*clauses.first()?).to_owned(),
             origin: after(ORIGIN).and_then(|number| number.parse().ok()),
             user_data_purpose: after(KEPT_USER_DATA).map(str::to_owned),
+            decided: after(DECIDED).into_iter().flat_map(|list| list.split(' ')).map(str::to_owned).collect(),
             inherits: clauses.contains(&INHERITS),
         })
     }
@@ -118,6 +122,8 @@ impl fmt::Display for Note {
             Some(format!("{FINGERPRINT}{}", self.fingerprint)),
             self.origin.map(|number| format!("{ORIGIN}{number}")),
             self.user_data_purpose.as_ref().map(|purpose| format!("{KEPT_USER_DATA}{purpose}")),
+            (!self.decided.is_empty())
+                .then(|| format!("{DECIDED}{}", Vec::from_iter(self.decided.iter().cloned()).join(" "))),
             self.inherits.then(|| INHERITS.to_owned()),
         ];
         f.write_str(&Vec::from_iter(clauses.into_iter().flatten()).join(", "))

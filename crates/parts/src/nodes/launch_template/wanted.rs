@@ -12,6 +12,10 @@ pub struct LaunchTemplate {
     pub at: LaunchTemplateAt,
     /// What the arguments say. It has a hop limit only if they set one.
     pub launch: Launch,
+    /// The devices of the image's own volumes.
+    pub devices: &'static [&'static str],
+    /// Whether the arguments list volumes besides the disk.
+    pub lists_volumes: bool,
     /// The instances' `Name` tag, unless they get another.
     pub instance_name: String,
     /// The instance type of a managed group that has only one.

@@ -5,6 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use aws_sdk_eks::types::{self, CapacityTypes, Nodegroup, NodegroupStatus, TaintEffect};
 use serde::Serialize;
 
+use super::repair::RepairRules;
+use super::warm_pool::WarmPool;
 use crate::nodes::field::LABELS;
 use crate::nodes::image::ImageRelease;
 use crate::nodes::launch_template::TemplateVersion;
@@ -31,6 +33,7 @@ pub struct LiveGroup {
     /// Empty if its template chooses.
     pub instance_types: Vec<String>,
     pub is_spot: bool,
+    pub is_capacity_block: bool,
     /// Only a group without a template has these two.
     pub disk_gib: Option<i32>,
     pub key_name: Option<String>,
@@ -49,7 +52,6 @@ pub(super) struct Unmodelled {
     pub update: Option<types::NodegroupUpdateConfig>,
     pub repair: Option<types::NodeRepairConfig>,
     pub warm_pool: Option<types::WarmPoolConfig>,
-    pub is_capacity_block: bool,
 }
 
 /// Serializes in the form of the argument `taints`.
@@ -79,6 +81,22 @@ impl LiveGroup {
         (LABELS.read)(&self.described)
     }
 
+    pub fn warm_pool(&self) -> Option<WarmPool> {
+        self.unmodelled.warm_pool.as_ref().and_then(WarmPool::read)
+    }
+
+    pub fn repair_rules(&self) -> RepairRules {
+        self.unmodelled.repair.as_ref().filter(|_| self.repairs()).map(RepairRules::read).unwrap_or_default()
+    }
+
+    pub fn repairs(&self) -> bool {
+        self.unmodelled.repair.as_ref().is_some_and(|config| config.enabled == Some(true))
+    }
+
+    pub fn max_unavailable_percent(&self) -> Option<i32> {
+        self.unmodelled.update.as_ref()?.max_unavailable_percentage
+    }
+
     pub(super) fn read(group: Nodegroup) -> Self {
         let issues = group.health().into_iter().flat_map(|health| health.issues()).map(|issue| {
             let code = issue.code().map_or("Unknown", |code| code.as_str());
@@ -95,6 +113,7 @@ impl LiveGroup {
                 .and_then(|it| it.auto_scaling_groups().first()?.name.clone()),
             ami_type: group.ami_type().map(|name| name.as_str().to_owned()).unwrap_or_default(),
             is_spot: group.capacity_type == Some(CapacityTypes::Spot),
+            is_capacity_block: group.capacity_type == Some(CapacityTypes::CapacityBlock),
             sizes: Sizes {
                 min: size(|sizes| sizes.min_size),
                 max: size(|sizes| sizes.max_size),
@@ -106,7 +125,6 @@ impl LiveGroup {
                 update: group.update_config,
                 repair: group.node_repair_config,
                 warm_pool: group.warm_pool_config,
-                is_capacity_block: group.capacity_type == Some(CapacityTypes::CapacityBlock),
             },
             template: group.launch_template.map(|template| TemplateVersion {
                 number: template.version().and_then(|number| number.parse().ok()),

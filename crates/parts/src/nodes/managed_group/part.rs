@@ -10,9 +10,11 @@ use eks_engine::{Comparison, Error, Job, Outcome, Part, Progress, Remote, Result
 use super::live::{LiveGroup, Taint};
 use super::remote::{ManagedGroupAt, while_busy};
 use super::wanted::{ManagedGroup, Pace};
+use super::warm_pool::WarmPool;
 use crate::clients::AwsResult;
 use crate::nodes::field;
 use crate::nodes::fleet::Fleet;
+use crate::nodes::launch_template::Source;
 use crate::nodes::readiness::{Arrival, JOIN_ADVICE, Members};
 use crate::nodes::sizes::Sizes;
 use crate::tagging::retag_eks;
@@ -47,15 +49,22 @@ impl Part for ManagedGroup {
             (None, _) => {}
         }
         if let Some(Pace::Percent(wanted)) = self.pace {
-            match live.unmodelled.update.as_ref().and_then(|it| it.max_unavailable_percentage) {
+            match live.max_unavailable_percent() {
                 Some(percent) => comparison.mirror(field::MAX_UNAVAILABLE_PERCENT, &wanted, &percent),
                 None => comparison
                     .differs_in(field::MAX_UNAVAILABLE_PERCENT, "update.max_unavailable_percent is a count"),
             }
         }
         if let Some(wanted) = self.repairs {
-            let is_on = live.unmodelled.repair.as_ref().is_some_and(|it| it.enabled == Some(true));
-            comparison.mirror(field::NODE_REPAIR, &wanted, &is_on);
+            comparison.mirror(field::NODE_REPAIR, &wanted, &live.repairs());
+        }
+        if self.repair_rules.as_ref().is_some_and(|wanted| *wanted != live.repair_rules()) {
+            comparison.differs_in(field::REPAIR_RULES, "node_repair_rules changed");
+        }
+        match (&self.warm_pool, live.warm_pool()) {
+            (None, _) | (Some(None), None) => {}
+            (Some(Some(wanted)), Some(pool)) if wanted.is_met_by(&pool) => {}
+            _ => comparison.differs_in(field::WARM_POOL, "warm_pool changed"),
         }
         self.tags.compare(&live.tags, comparison);
         if let Some(release) = &self.release {
@@ -99,14 +108,16 @@ impl Part for ManagedGroup {
         let sizes = NodegroupScalingConfig::builder().min_size(min).max_size(max).desired_size(desired);
         let former = self.handover.managed_groups().await?.into_iter().next();
         let kept = former.map(|(_, live)| live.unmodelled).unwrap_or_default();
-        let capacity_type = match (self.is_spot, kept.is_capacity_block) {
+        let launch = self.template.as_ref().and_then(Source::launch).unwrap_or_default();
+        let capacity_type = match (self.is_spot, launch.capacity.is_block) {
             (true, _) => CapacityTypes::Spot,
             (false, true) => CapacityTypes::CapacityBlock,
             (false, false) => CapacityTypes::OnDemand,
         };
-        let is_type_in_template = self.live_template().is_some_and(|template| {
-            template.launch(template.latest).is_some_and(|launch| launch.instance_type.is_some())
-        });
+        let warm_pool = match &self.warm_pool {
+            Some(wanted) => wanted.as_ref().map(|pool| WarmPool::request(Some(pool))),
+            None => kept.warm_pool.clone(),
+        };
         let request = self.at.aws.eks().create_nodegroup().cluster_name(&self.at.cluster);
         let request = self
             .mapped
@@ -114,7 +125,7 @@ impl Part for ManagedGroup {
             .nodegroup_name(&self.at.name)
             .node_role(self.role.to_string())
             .set_subnets(Some(self.subnet_ids.iter().cloned().collect()))
-            .set_instance_types((!is_type_in_template).then(|| self.instance_types.clone()))
+            .set_instance_types(launch.instance_type.is_none().then(|| self.instance_types.clone()))
             .capacity_type(capacity_type)
             .set_launch_template(self.latest_template())
             .set_ami_type(self.release.as_ref().map(|_| self.ami_type.name.into()))
@@ -123,7 +134,7 @@ impl Part for ManagedGroup {
             .scaling_config(sizes.build())
             .update_config(self.pace(&kept))
             .set_node_repair_config(self.repair(&kept))
-            .set_warm_pool_config(kept.warm_pool)
+            .set_warm_pool_config(warm_pool)
             .set_taints(Some(self.taints.iter().map(Taint::request).collect()))
             .set_tags(Some(self.tags.with_owner_tag(&job.owner_tag).into_iter().collect()));
         self.scaling.begin(0);
@@ -178,7 +189,8 @@ impl Part for ManagedGroup {
 
 impl ManagedGroup {
     fn warn_of_template(&self, live: &LiveGroup, comparison: &mut Comparison) {
-        let (Some(template), Some(used)) = (self.live_template(), &live.template) else { return };
+        let own = self.template.as_ref().and_then(Source::own);
+        let (Some(template), Some(used)) = (own, &live.template) else { return };
         let user_data = |number| template.launch(number).map(|launch| &launch.user_data);
         if self.has_lost_template(live) {
             comparison

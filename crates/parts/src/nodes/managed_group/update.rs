@@ -9,6 +9,7 @@ use eks_engine::{Comparison, Error, Job, Progress, Result};
 use super::live::{LiveGroup, Taint, Unmodelled};
 use super::remote::while_busy;
 use super::wanted::{ManagedGroup, Pace};
+use super::warm_pool::WarmPool;
 use crate::clients::AwsResult;
 use crate::nodes::field::{self, any};
 
@@ -23,7 +24,7 @@ const REMEDIES: [(&str, &str); 2] = [
 ];
 
 impl ManagedGroup {
-    /// Sizes, labels, taints, repairs and the pace of rolls. None of them replaces a node.
+    /// Sizes, labels, taints, repairs, the warm pool and the pace of rolls. None of them replaces a node.
     pub(super) async fn reconfigure(&self, live: &LiveGroup, changes: &Comparison, job: &Job) -> Result<()> {
         let sizes = self.size_changes(live);
         let mapped = self.mapped.changed(changes);
@@ -31,14 +32,19 @@ impl ManagedGroup {
         let pace = (changes.includes(field::MAX_UNAVAILABLE)
             || changes.includes(field::MAX_UNAVAILABLE_PERCENT))
         .then(|| self.pace(&live.unmodelled));
-        let repair = self.repair(&live.unmodelled).filter(|_| changes.includes(field::NODE_REPAIR));
-        if sizes.is_none() && mapped.is_empty() && taints.is_none() && pace.is_none() && repair.is_none() {
+        let repair = self
+            .repair(&live.unmodelled)
+            .filter(|_| changes.includes(field::NODE_REPAIR) || changes.includes(field::REPAIR_RULES));
+        let warm_pool = self.warm_pool.as_ref().filter(|_| changes.includes(field::WARM_POOL));
+        let warm_pool = warm_pool.map(|pool| WarmPool::request(pool.as_ref()));
+        let has_settings = pace.is_some() || repair.is_some() || warm_pool.is_some();
+        if sizes.is_none() && mapped.is_empty() && taints.is_none() && !has_settings {
             return Ok(());
         }
         let request = self.at.aws.eks().update_nodegroup_config().cluster_name(&self.at.cluster);
         let request = request.nodegroup_name(&self.at.name).set_scaling_config(sizes).set_update_config(pace);
         let request = self.mapped.update(
-            request.set_taints(taints).set_node_repair_config(repair),
+            request.set_taints(taints).set_node_repair_config(repair).set_warm_pool_config(warm_pool),
             &live.described,
             &mapped,
         );
@@ -60,6 +66,9 @@ impl ManagedGroup {
     /// Thresholds that were set elsewhere stay for as long as repairs are on.
     pub(super) fn repair(&self, current: &Unmodelled) -> Option<NodeRepairConfig> {
         let Some(is_on) = self.repairs else { return current.repair.clone() };
+        if let Some(rules) = self.repair_rules.as_ref().filter(|_| is_on) {
+            return Some(rules.request());
+        }
         let kept = current.repair.clone().filter(|config| is_on && config.enabled == Some(true));
         Some(kept.unwrap_or_else(|| NodeRepairConfig::builder().enabled(is_on).build()))
     }

@@ -1,28 +1,28 @@
 //! A managed node group as its arguments describe it, and when its nodes have to be replaced.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use aws_sdk_eks::types::{LaunchTemplateSpecification, NodegroupStatus};
-use eks_engine::{Mapped, Seen};
+use eks_engine::Mapped;
 use eks_policy::RoleArn;
 
 use super::live::{LiveGroup, Taint};
 use super::remote::ManagedGroupAt;
+use super::repair::RepairRules;
+use super::warm_pool::WarmPool;
 use crate::access::node_row::NodeRowAt;
 use crate::nodes::field;
 use crate::nodes::handover::Handover;
 use crate::nodes::image::{AmiType, ImageRelease};
-use crate::nodes::launch_template::{LiveTemplate, Standard};
+use crate::nodes::launch_template::Source;
 use crate::nodes::sizes::Scaling;
 use crate::tags::WantedTags;
 
 pub struct ManagedGroup {
     pub at: ManagedGroupAt,
     /// `None` for an imported group that was created without a launch template.
-    pub template: Option<Seen<LiveTemplate>>,
-    pub standard: Standard,
+    pub template: Option<Source>,
     pub handover: Handover,
     pub ami_type: AmiType,
     /// `None` if the template names the image.
@@ -36,9 +36,11 @@ pub struct ManagedGroup {
     pub scaling: Scaling,
     pub mapped: Mapped<field::ManagedGroupApi>,
     pub taints: BTreeSet<Taint>,
-    /// With `None`, these two stay as they are.
+    /// With `None`, these four stay as they are.
     pub pace: Option<Pace>,
     pub repairs: Option<bool>,
+    pub repair_rules: Option<RepairRules>,
+    pub warm_pool: Option<Option<WarmPool>>,
     pub force: bool,
     pub waits: bool,
     pub tags: WantedTags,
@@ -54,24 +56,15 @@ pub enum Pace {
 }
 
 impl ManagedGroup {
-    pub(super) fn live_template(&self) -> Option<Arc<LiveTemplate>> {
-        self.template.as_ref()?.get()
-    }
-
     pub(super) fn latest_template(&self) -> Option<LaunchTemplateSpecification> {
-        let template = self.live_template()?;
-        Some(
-            LaunchTemplateSpecification::builder()
-                .id(&template.id)
-                .version(template.latest.to_string())
-                .build(),
-        )
+        let (id, number) = self.template.as_ref()?.version()?;
+        Some(LaunchTemplateSpecification::builder().id(id).version(number.to_string()).build())
     }
 
     /// EKS ties a group to its template's id, and a template that is created again gets a new id.
     pub(super) fn has_lost_template(&self, live: &LiveGroup) -> bool {
-        self.live_template()
-            .is_some_and(|template| live.template.as_ref().is_none_or(|used| used.id != template.id))
+        let version = self.template.as_ref().and_then(Source::version);
+        version.is_some_and(|(id, _)| live.template.as_ref().is_none_or(|used| used.id != id))
     }
 
     /// A group whose creation has failed can only be deleted. Each run creates it again at most once.
@@ -84,8 +77,7 @@ impl ManagedGroup {
         if self.release.as_ref().is_some_and(|release| release.is_newer_than(&live.release)) {
             return Some("runs an older image, so its nodes will be replaced");
         }
-        let template = self.live_template()?;
-        let is_current = template.is_current(live.template.as_ref(), &self.standard);
-        (!is_current).then_some("runs an outdated launch template version, so its nodes will be replaced")
+        let is_outdated = self.template.as_ref()?.is_outdated(live.template.as_ref());
+        is_outdated.then_some("runs an outdated launch template version, so its nodes will be replaced")
     }
 }

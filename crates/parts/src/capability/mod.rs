@@ -1,0 +1,7 @@
+//! A capability: Argo CD, ACK or kro, which EKS runs for a cluster.
+
+mod configuration;
+mod part;
+
+pub use configuration::{Ack, ArgoCd, Configuration, Grant};
+pub use part::{Capability, CapabilityAt, LiveCapability, name_of_type, remaining};

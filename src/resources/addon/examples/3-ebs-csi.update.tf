@@ -1,0 +1,3 @@
+resource "eks_addon" "ebs_csi" {
+  workload_identity = "pod_identity"
+}

@@ -50,7 +50,7 @@ pub use self::{
     kit::{
         Changes, Configuration, Example, Examples, IamStatement, KubernetesAccess, ObservedPart, Output,
         Permissions, Plan, Running, Workspace, add_roles_named_in, assert_examples_are_gone, eventually,
-        provider_policy,
+        halves, provider_policy,
     },
     kube::MISSING_IMAGE,
     process::Process,

@@ -86,13 +86,21 @@ fn check(release: &Path) {
     add_roles_named_in(sandbox.aws(), &String::from_iter(configurations.iter().map(|path| read(path))));
     let before = sandbox.inventory();
 
+    let has_plain_roles = release.ends_with("0.1.0");
     let apply = |configuration: &PathBuf| {
         let terraform = sandbox.terraform(recorder.as_deref().unwrap_or(PROVIDER.as_ref()));
+        if has_plain_roles {
+            let released = serde_json::from_str(&read(&state_path(configuration))).unwrap();
+            terraform.write_file("names_override.tf", role_names::pinning(&released));
+        }
         terraform.write(read(configuration)).apply();
         assert_no_secret(&sandbox, &terraform.state_file().to_string());
         terraform.state_file()
     };
     let states: Vec<_> = configurations.iter().map(apply).collect();
+    if has_plain_roles {
+        role_names::remove_generated_descriptions(&sandbox);
+    }
     let world = World::observe(&sandbox, &before, &states);
     if recorder.is_some() {
         for (configuration, state) in configurations.iter().zip(&states) {
@@ -153,6 +161,8 @@ fn assert_kept(stored: &Value, opened: &Value, path: &str) {
                 assert_kept(item, opened.items().iter().find(|it| *it == item).unwrap_or(twin), path);
             }
         }
+        // Release 0.1.0 did not store the type that it chose.
+        Value::Null if path.ends_with(".ami_type") => assert_eq!(opened, "AL2023_x86_64_STANDARD"),
         _ => assert_eq!(stored, opened, "{path}"),
     }
 }

@@ -4,6 +4,7 @@ mod fixtures;
 mod kubernetes;
 mod modules;
 mod oldest;
+mod role_names;
 mod secrets;
 mod spelling;
 mod values;

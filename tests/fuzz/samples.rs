@@ -54,6 +54,9 @@ pub fn configurations(evaluated: &str) -> Vec<(String, Json)> {
 fn additions(type_name: &str) -> Json {
     let inline = json!({"a": POLICY, "b": POLICY});
     match type_name {
+        "eks_addon" => {
+            json!({"name": "aws-ebs-csi-driver", "role": {}, "configuration": "podLabels: {a: a}"})
+        }
         "eks_cluster" => json!({"role": {}, "encryption": {}}),
         "eks_controller" => {
             json!({"role": {}, "values": ["a: b"], "values_wo": ["c: d"], "values_wo_version": "1"})
@@ -91,6 +94,16 @@ fn by_type(type_name: &str, path: &str) -> Option<Json> {
     let map = |name: &str| json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}});
     let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "payments"}});
     Some(match (type_name, path) {
+        ("eks_addon", "configuration") => json!(["podLabels: {a: b}", "podLabels: {a: c}"]),
+        ("eks_addon", "version") => json!(["v1.53.0-eksbuild.1"]),
+        ("eks_cluster", "auto_mode") => json!([{"enabled": true}]),
+        ("eks_cluster", "hybrid") => json!([{"node_cidrs": ["172.16.0.0/20"]}]),
+        ("eks_cluster", "identity_provider") => {
+            json!([{"issuer_url": "https://dex.example.com", "client_id": "a"}])
+        }
+        ("eks_nodegroup", "volumes") => json!([[{"device_name": "/dev/xvdb", "size_gib": 50}]]),
+        ("eks_nodegroup", "placement_strategy") => json!(["spread"]),
+        ("eks_nodegroup", "warm_pool") => json!([{"min_size": 1}]),
         ("eks_controller", "name") => json!([]),
         ("eks_controller", "preset") => json!([{"hosted_zone_arns": ["*"]}]),
         ("eks_controller", "service_accounts") => json!([["cert-manager"]]),

@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, process::Command};
 
 use eks_policy::limits::{INLINE_POLICIES_SIZE, MANAGED_POLICY_SIZE};
-use eks_sandbox::{Examples, Permissions, provider_policy};
+use eks_sandbox::{Examples, Permissions, halves, provider_policy};
 use serde_json::Value;
 
 use crate::{PROVIDER, page, quoted, rows, section};
@@ -44,8 +44,9 @@ fn the_guide_lists_every_call_in_the_executable_and_gives_a_reason_for_the_rest(
 #[test]
 fn the_guide_shows_the_policy_that_the_sandbox_enforces() {
     let guide = page("guides/permissions.md");
-    let shown = guide.split("```").find_map(|block| block.strip_prefix("json")).unwrap();
-    assert_eq!(serde_json::from_str::<Value>(shown).unwrap(), provider_policy(&[]));
+    let shown = guide.split("```").filter_map(|block| block.strip_prefix("json")).take(2);
+    let shown = Vec::from_iter(shown.map(|text| serde_json::from_str::<Value>(text).unwrap()));
+    assert_eq!(shown, halves(&provider_policy(&[])));
 }
 
 #[test]
@@ -57,6 +58,8 @@ fn some_resource_needs_each_statement() {
 }
 
 #[test]
-fn the_policy_fits_inline_but_not_in_one_managed_policy() {
-    assert!((MANAGED_POLICY_SIZE..INLINE_POLICIES_SIZE).contains(&provider_policy(&[]).to_string().len()));
+fn the_policy_fits_in_two_managed_policies_but_not_inline() {
+    let policy = provider_policy(&[]);
+    assert!(policy.to_string().len() > INLINE_POLICIES_SIZE);
+    assert!(halves(&policy).iter().all(|half| half.to_string().len() <= MANAGED_POLICY_SIZE));
 }

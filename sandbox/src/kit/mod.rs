@@ -23,6 +23,7 @@ pub use self::{
         Configuration, Example, Examples, ObservedPart, add_roles_named_in, assert_examples_are_gone,
     },
     inventory::Changes,
+    permissions::halves,
     provider_policy::{IamStatement, KubernetesAccess, Permissions, provider_policy},
     run::{Output, Running},
     workspace::{Plan, Workspace},

@@ -53,13 +53,14 @@ impl Aws {
             "Version": "2012-10-17",
             "Statement": [{"Effect": "Allow", "Action": actions, "Principal": {"AWS": trusted}}],
         });
-        let (role, trust, policy) = (("RoleName", name), trust.to_string(), policy.to_string());
+        let (role, trust) = (("RoleName", name), trust.to_string());
         let created = self.query("iam", "CreateRole", &[role, ("AssumeRolePolicyDocument", &trust)]);
-        self.query(
-            "iam",
-            "PutRolePolicy",
-            &[role, ("PolicyName", "permissions"), ("PolicyDocument", &policy)],
-        );
+        for (half, number) in halves(policy).iter().zip(1..) {
+            let (name, document) = (format!("{name}-{number}"), half.to_string());
+            let created =
+                self.query("iam", "CreatePolicy", &[("PolicyName", &name), ("PolicyDocument", &document)]);
+            self.query("iam", "AttachRolePolicy", &[role, ("PolicyArn", created["Policy"]["Arn"].text())]);
+        }
         created["Role"]["Arn"].text().to_owned()
     }
 
@@ -68,4 +69,15 @@ impl Aws {
     pub fn assume_role(&self, arn: &str) -> Self {
         self.signed_in(&self.query("sts", "AssumeRole", &[("RoleArn", arn), ("RoleSessionName", "test")]))
     }
+}
+
+/// The policy as one or two policies, of which the first has as many statements as a managed policy has room for.
+pub fn halves(policy: &Value) -> Vec<Value> {
+    const MANAGED_POLICY_SIZE: usize = 6144;
+    let all = crate::text::one_or_many(&policy["Statement"]);
+    let document = |statements: &[Value]| json!({"Version": "2012-10-17", "Statement": statements});
+    let fitting =
+        (1..=all.len()).take_while(|count| document(&all[..*count]).to_string().len() <= MANAGED_POLICY_SIZE);
+    let (first, second) = all.split_at(fitting.count());
+    [first, second].into_iter().filter(|half| !half.is_empty()).map(document).collect()
 }

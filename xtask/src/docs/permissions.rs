@@ -1,7 +1,7 @@
 //! What the pages and the guide say of the provider's own permissions, from crates/parts/permissions.toml.
 
 use anyhow::{Context, Result};
-use eks_sandbox::{Examples, IamStatement, Permissions};
+use eks_sandbox::{Examples, IamStatement, Json, Permissions, halves};
 use serde_json::json;
 
 pub const GUIDE: &str = "docs/guides/permissions.md";
@@ -63,8 +63,15 @@ fn in_kubernetes(permissions: &Permissions) -> String {
     }
 }
 
-/// The whole policy, with several actions on each line.
+/// The whole policy as two managed policies.
 fn policy() -> String {
+    let all = Permissions::all();
+    let (first, second) = all.statements.split_at(halves(&all.policy())[0]["Statement"].items().len());
+    [first, second].map(document).join("\n")
+}
+
+/// A policy document with several actions on each line.
+fn document(statements: &[IamStatement]) -> String {
     let statement = |IamStatement { sid, actions, condition, .. }: &IamStatement| {
         let lines = actions
             .chunks(3)
@@ -77,6 +84,6 @@ fn policy() -> String {
              \"Action\": [\n        {actions}\n      ]{condition}\n    }}"
         )
     };
-    let statements = Vec::from_iter(Permissions::all().statements.iter().map(statement)).join(",\n");
+    let statements = Vec::from_iter(statements.iter().map(statement)).join(",\n");
     format!("```json\n{{\n  \"Version\": \"2012-10-17\",\n  \"Statement\": [\n{statements}\n  ]\n}}\n```\n")
 }

@@ -35,6 +35,7 @@ pub fn catalog(connection: &Arc<Connection>) -> Catalog {
         data_sources: vec![
             Box::new(Lookup::<data_sources::cluster::ClusterData>::new(connection)),
             Box::new(Lookup::<data_sources::cluster_api_manifest::ClusterApiManifest>::new(connection)),
+            Box::new(Lookup::<data_sources::upgrade_readiness::UpgradeReadiness>::new(connection)),
             Box::new(Lookup::<data_sources::vpc::VpcData>::new(connection)),
         ],
         ephemeral_resources: vec![Box::new(Lookup::<ephemeral_resources::cluster_auth::ClusterAuth>::new(

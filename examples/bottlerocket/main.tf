@@ -18,19 +18,21 @@ resource "eks_cluster" "main" {
 }
 
 resource "eks_addon" "vpc_cni" {
-  cluster_name = eks_cluster.main.id
-  name         = "vpc-cni"
-  role         = {}
+  cluster_name       = eks_cluster.main.id
+  kubernetes_version = eks_cluster.main.version
+  name               = "vpc-cni"
+  role               = {}
 }
 
 resource "eks_nodegroup" "main" {
-  cluster_name   = eks_cluster.main.id
-  subnet_ids     = eks_vpc.main.private_subnet_ids
-  ami_type       = "BOTTLEROCKET_ARM_64"
-  instance_types = ["m7g.large"]
-  min_size       = 2
-  disk           = { size_gib = 50 }
-  node_role      = { cni_policy = false }
+  cluster_name       = eks_cluster.main.id
+  kubernetes_version = eks_cluster.main.version
+  subnet_ids         = eks_vpc.main.private_subnet_ids
+  ami_type           = "BOTTLEROCKET_ARM_64"
+  instance_types     = ["m7g.large"]
+  min_size           = 2
+  disk               = { size_gib = 50 }
+  node_role          = { cni_policy = false }
 
   bottlerocket_settings = <<-TOML
     [settings.kernel]

@@ -18,19 +18,21 @@ resource "eks_cluster" "main" {
 }
 
 resource "eks_nodegroup" "system" {
-  cluster_name   = eks_cluster.main.id
-  subnet_ids     = eks_vpc.main.private_subnet_ids
-  instance_types = ["m7g.large"]
-  min_size       = 2
+  cluster_name       = eks_cluster.main.id
+  kubernetes_version = eks_cluster.main.version
+  subnet_ids         = eks_vpc.main.private_subnet_ids
+  instance_types     = ["m7g.large"]
+  min_size           = 2
 }
 
 # The instance type selects the NVIDIA image. With min_size = 0, the group is tagged for the cluster autoscaler.
 resource "eks_nodegroup" "gpu" {
-  cluster_name   = eks_cluster.main.id
-  subnet_ids     = [eks_vpc.main.private_subnet_ids[0]]
-  instance_types = ["p5.48xlarge"]
-  min_size       = 0
-  max_size       = 4
+  cluster_name       = eks_cluster.main.id
+  kubernetes_version = eks_cluster.main.version
+  subnet_ids         = [eks_vpc.main.private_subnet_ids[0]]
+  instance_types     = ["p5.48xlarge"]
+  min_size           = 0
+  max_size           = 4
 
   efa                = true
   placement_strategy = "cluster"

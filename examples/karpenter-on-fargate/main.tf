@@ -41,19 +41,22 @@ resource "eks_irsa_role" "vpc_cni" {
 
 resource "eks_addon" "vpc_cni" {
   cluster_name             = eks_cluster.main.id
+  kubernetes_version       = eks_cluster.main.version
   name                     = "vpc-cni"
   service_account_role_arn = eks_irsa_role.vpc_cni.arn
 }
 
 resource "eks_addon" "kube_proxy" {
-  cluster_name = eks_cluster.main.id
-  name         = "kube-proxy"
+  cluster_name       = eks_cluster.main.id
+  kubernetes_version = eks_cluster.main.version
+  name               = "kube-proxy"
 }
 
 resource "eks_addon" "coredns" {
-  cluster_name  = eks_cluster.main.id
-  name          = "coredns"
-  configuration = jsonencode({ computeType = "Fargate" })
+  cluster_name       = eks_cluster.main.id
+  kubernetes_version = eks_cluster.main.version
+  name               = "coredns"
+  configuration      = jsonencode({ computeType = "Fargate" })
 
   depends_on = [eks_fargate_profile.system]
 }

@@ -36,12 +36,13 @@ resource "eks_cluster" "main" {
 }
 
 resource "eks_nodegroup" "system" {
-  cluster_name   = eks_cluster.main.id
-  name           = "system"
-  subnet_ids     = var.subnet_ids
-  instance_types = ["m5.xlarge"]
-  min_size       = 2
-  max_size       = 4
+  cluster_name       = eks_cluster.main.id
+  kubernetes_version = eks_cluster.main.version
+  name               = "system"
+  subnet_ids         = var.subnet_ids
+  instance_types     = ["m5.xlarge"]
+  min_size           = 2
+  max_size           = 4
 }
 
 resource "eks_irsa_role" "ebs" {
@@ -52,6 +53,7 @@ resource "eks_irsa_role" "ebs" {
 
 resource "eks_addon" "ebs" {
   cluster_name             = eks_cluster.main.id
+  kubernetes_version       = eks_cluster.main.version
   name                     = "aws-ebs-csi-driver"
   service_account_role_arn = eks_irsa_role.ebs.arn
 

@@ -30,20 +30,23 @@ resource "eks_cluster" "main" {
 }
 
 resource "eks_nodegroup" "main" {
-  cluster_name = eks_cluster.main.id
-  subnet_ids   = eks_vpc.main.private_subnet_ids
-  min_size     = 2
+  cluster_name       = eks_cluster.main.id
+  kubernetes_version = eks_cluster.main.version
+  subnet_ids         = eks_vpc.main.private_subnet_ids
+  min_size           = 2
 }
 
 resource "eks_addon" "pod_identity_agent" {
-  cluster_name = eks_cluster.main.id
-  name         = "eks-pod-identity-agent"
+  cluster_name       = eks_cluster.main.id
+  kubernetes_version = eks_cluster.main.version
+  name               = "eks-pod-identity-agent"
 }
 
 resource "eks_addon" "ebs_csi" {
-  cluster_name      = eks_addon.pod_identity_agent.cluster_name
-  name              = "aws-ebs-csi-driver"
-  workload_identity = "pod_identity"
+  cluster_name       = eks_addon.pod_identity_agent.cluster_name
+  kubernetes_version = eks_cluster.main.version
+  name               = "aws-ebs-csi-driver"
+  workload_identity  = "pod_identity"
 
   depends_on = [eks_nodegroup.main]
 }

@@ -26,24 +26,26 @@ resource "eks_cluster" "main" {
 
 # CoreDNS runs only on Linux.
 resource "eks_nodegroup" "linux" {
-  cluster_name   = eks_cluster.main.id
-  name           = "linux"
-  subnet_ids     = eks_vpc.main.private_subnet_ids
-  instance_types = ["t3.medium"]
-  min_size       = 2
-  max_size       = 3
+  cluster_name       = eks_cluster.main.id
+  kubernetes_version = eks_cluster.main.version
+  name               = "linux"
+  subnet_ids         = eks_vpc.main.private_subnet_ids
+  instance_types     = ["t3.medium"]
+  min_size           = 2
+  max_size           = 3
 }
 
 resource "eks_windows_nodegroup" "windows" {
-  cluster_name   = eks_cluster.main.id
-  name           = "windows"
-  managed        = false
-  os_version     = "2022"
-  subnet_ids     = eks_vpc.main.private_subnet_ids
-  instance_types = ["m5.large"]
-  min_size       = 1
-  max_size       = 3
-  taints         = [{ key = "os", value = "windows", effect = "NoSchedule" }]
+  cluster_name       = eks_cluster.main.id
+  kubernetes_version = eks_cluster.main.version
+  name               = "windows"
+  managed            = false
+  os_version         = "2022"
+  subnet_ids         = eks_vpc.main.private_subnet_ids
+  instance_types     = ["m5.large"]
+  min_size           = 1
+  max_size           = 3
+  taints             = [{ key = "os", value = "windows", effect = "NoSchedule" }]
 
   depends_on = [eks_nodegroup.linux]
 }

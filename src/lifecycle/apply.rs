@@ -10,7 +10,7 @@ use super::report::warn;
 use super::resource::{Lifecycle, Operation};
 use super::resource_type::{Blueprint, ResourceType, locator};
 use super::reviewed::Reviewed;
-use super::{state, unlisted};
+use super::{forecast, state, unlisted};
 use crate::schema::Output;
 
 impl<R: ResourceType> Lifecycle<R> {
@@ -83,6 +83,9 @@ impl<R: ResourceType> Lifecycle<R> {
             }
         }
         state::store_ledger(state, &ledger, &context.aws.account().id);
+        if result.is_ok() {
+            forecast::keep_planned(state, planned);
+        }
         report_warnings(&run, diagnostics);
         if result.as_ref().is_err_and(is_conflict) {
             let conflicts = blueprint.graph.conflicts(ledger.owner.as_ref());

@@ -1,4 +1,4 @@
-//! Handles a cluster that is replaced while other resources name it by a known string, such as `eks_cluster.NAME.name`.
+//! Handles a cluster that is replaced or upgraded while other resources name it by a known string, such as `eks_cluster.NAME.name`.
 //!
 //! Terraform sees no change in those resources. But it plans a cluster before whatever refers to it, both in the plan
 //! and in the apply. So the cluster's plan records the change in this process, and their plans read it.
@@ -8,9 +8,18 @@ use eks_plugin::{Value, ValueExt};
 
 use super::resource::{Lifecycle, Operation};
 use super::resource_type::ResourceType;
+use super::state;
 use crate::schema::ClusterRelation;
 
 impl<R: ResourceType> Lifecycle<R> {
+    /// Whether the resource needs an update, even with no change of its own, because its cluster will be upgraded.
+    pub(super) fn moves_with_upgrade(&self, planned: &Value) -> bool {
+        let name = self.state_type.parent_argument().and_then(|attribute| planned.at(attribute).as_str());
+        let (Ok(session), Some(name)) = (self.connection.session(), name) else { return false };
+        R::follows_upgrade(planned)
+            && session.region(planned.at("region").as_str()).cluster_change(name).upgrade.is_some()
+    }
+
     /// Whether the resource needs an update, even with no change of its own, because its cluster will be a new one.
     /// `predicted` is null while the cluster is missing.
     pub(super) async fn follow_cluster(
@@ -27,6 +36,20 @@ impl<R: ResourceType> Lifecycle<R> {
         };
         let aws = session.region(Some(region));
         let cluster_change = aws.cluster_change(name);
+        let upgrade = cluster_change.upgrade.as_ref().filter(|_| relation == ClusterRelation::LivesIn);
+        if let Some((upgrade, owner)) = upgrade.zip(state::ledger(prior).owner)
+            && let chores @ [_, ..] = &upgrade.chores_of(&owner)[..]
+            && !R::follows_upgrade(planned)
+            && self.is_cosmetic(prior, planned)
+        {
+            let why = format!(
+                "cluster {name:?} is being upgraded to {}, and this resource is not ready",
+                upgrade.target
+            );
+            return Err(Error::new(why)
+                .advise(chores.join(" "))
+                .advise("To upgrade anyway, set force_upgrade on the cluster."));
+        }
         match relation {
             ClusterRelation::Is if prior.is_null() => {
                 aws.note_cluster_change(name, |it| it.is_planned = true)

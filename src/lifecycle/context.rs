@@ -105,6 +105,11 @@ impl Context {
         self.owner().is_some() || self.prior_parts().values().any(|reference| reference == arn)
     }
 
+    /// What the latest refresh has found to differ in a part.
+    pub fn drift(&self, part: &str) -> Option<String> {
+        state::strings(self.prior.at("drift")).remove(part)
+    }
+
     /// The state's `parts`.
     pub fn prior_parts(&self) -> BTreeMap<String, String> {
         state::strings(self.prior.at("parts"))

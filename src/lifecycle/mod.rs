@@ -8,6 +8,8 @@ mod bindings;
 mod catch_up;
 mod cluster_change;
 mod context;
+mod early_review;
+mod forecast;
 mod free_name;
 mod guard;
 mod import;

@@ -1,15 +1,24 @@
 use std::collections::BTreeMap;
 
-use eks_engine::{ErrorKind, Result};
+use eks_engine::{Error, ErrorKind, Result};
+use eks_kube::shortened_list;
 use eks_plugin::{Diagnostics, Plan, Value, ValueExt, is_write_only};
 
 use super::context::Phase;
+use super::forecast::Forecast;
 use super::report::{Review, warn};
 use super::resource::{Lifecycle, Operation};
 use super::resource_type::ResourceType;
 use super::state;
 use super::verdict::{Past, Verdict, with_unknowns};
 use crate::schema::{Attribute, Follows, Output, Type, attribute_path};
+
+#[derive(Default)]
+struct Prediction {
+    /// Null if none can be predicted yet.
+    outputs: Value,
+    forecast: Option<Forecast>,
+}
 
 impl<R: ResourceType> Lifecycle<R> {
     pub(super) async fn propose(
@@ -33,7 +42,15 @@ impl<R: ResourceType> Lifecycle<R> {
         }
 
         let earlier_warnings = diagnostics.warnings.len();
-        let predicted = self.predict(prior, &planned, config, past, diagnostics).await?;
+        let Prediction { outputs: predicted, forecast } =
+            self.predict(prior, &planned, config, past, diagnostics).await?;
+        let is_reviewed = !predicted.is_null() && self.all_known(config);
+        let is_early = !is_reviewed && prior.is_null() && past.before_drift.is_null();
+        let early_outputs = if is_early { self.review_early(config).await? } else { Vec::new() };
+        let finished = |mut state: Value| {
+            early_outputs.into_iter().for_each(|(name, value)| state.set(name, value));
+            Ok(Plan { state, replace: Vec::new() })
+        };
         let is_uprooted = self.follow_cluster(prior, &planned, &predicted).await?;
         if predicted.is_null() && (prior.is_null() || planned != *prior) {
             // An earlier plan may have shown outputs while an argument was unknown. They must stay known if the object
@@ -44,14 +61,20 @@ impl<R: ResourceType> Lifecycle<R> {
             if let Some(path) = blamed.as_deref().or(self.state_type.parent_argument())
                 && let Some(state) = self.plan_without(path, prior, &planned, config, past).await?
             {
-                return Ok(Plan { state, replace: Vec::new() });
+                return finished(state);
             }
         }
         let agrees = predicted.entries().all(|(name, value)| !value.is_known() || value == prior.at(name));
+        let agrees = agrees && !self.moves_with_upgrade(&planned);
         if is_uprooted || !(planned == *prior && agrees) {
+            let is_cosmetic = agrees && self.is_cosmetic(prior, &planned);
+            let is_renewed = !self.renewed(prior, &planned, config).is_empty();
             self.plan_outputs(prior, &mut planned, config, &predicted);
+            if let Some(forecast) = forecast.filter(|_| !is_uprooted && !is_renewed) {
+                forecast.apply(prior, &mut planned, is_cosmetic);
+            }
         }
-        Ok(Plan { state: planned, replace: Vec::new() })
+        finished(planned)
     }
 
     /// `planned` with the outputs that a plan shows while the argument at `path` is unknown, if it can predict any.
@@ -68,7 +91,8 @@ impl<R: ResourceType> Lifecycle<R> {
         }
         let (mut partial, mut unknown) = (planned.clone(), config.clone());
         [&mut partial, &mut unknown].into_iter().for_each(|value| value.set(path, Value::Unknown));
-        let predicted = self.predict(prior, &partial, &unknown, past, &mut Diagnostics::default()).await?;
+        let predicted =
+            self.predict(prior, &partial, &unknown, past, &mut Diagnostics::default()).await?.outputs;
         if predicted.is_null() {
             return Ok(None);
         }
@@ -134,7 +158,7 @@ impl<R: ResourceType> Lifecycle<R> {
         renewed
     }
 
-    /// Reviews the arguments and returns the outputs that they determine, or null if none can be predicted yet.
+    /// Reviews the arguments, and returns what they determine.
     async fn predict(
         &self,
         prior: &Value,
@@ -142,17 +166,21 @@ impl<R: ResourceType> Lifecycle<R> {
         config: &Value,
         past: &Past,
         diagnostics: &mut Diagnostics,
-    ) -> Result<Value> {
+    ) -> Result<Prediction> {
         if self.connection.session().is_err() || !config.at("region").is_known() {
-            return Ok(Value::Null);
+            return Ok(Prediction::default());
         }
         let mut known = with_write_only(&self.state_type, planned, config).without_unknowns();
         self.renewed(prior, planned, config).into_iter().for_each(|name| known.set(name, Value::Null));
         let phase = if self.all_known(config) { Phase::Plan } else { Phase::PlanWithUnknowns };
         let (mut context, run) = (self.context(&known, prior, phase)?, self.run(&known, Operation::Read)?);
-        context.changing = planned != prior;
+        context.changing = planned != prior || self.moves_with_upgrade(planned);
         context.predecessor = past.predecessor.clone();
         let verdict = Verdict { state_type: &self.state_type, prior, planned, past };
+        let former = match config.is_known() {
+            true => self.former_outline(&context, &run).await,
+            false => None,
+        };
         let designed = async {
             let arguments: R = state::arguments_in(&known)?;
             let blueprint = run.retry(|| arguments.blueprint(&context)).await?;
@@ -162,11 +190,11 @@ impl<R: ResourceType> Lifecycle<R> {
             Ok(designed) => designed,
             Err(fault) if phase == Phase::PlanWithUnknowns => {
                 with_unknowns(fault)?.into_iter().for_each(|warning| warn(diagnostics, warning));
-                return Ok(Value::Null);
+                return Ok(Prediction::default());
             }
             Err(fault) => {
                 verdict.on_blueprint(fault)?.into_iter().for_each(|warning| warn(diagnostics, warning));
-                return Ok(Value::Null);
+                return Ok(Prediction::default());
             }
         };
         if phase == Phase::Plan {
@@ -187,7 +215,15 @@ impl<R: ResourceType> Lifecycle<R> {
         if phase == Phase::Plan && past.predecessor.is_null() {
             self.reserve_bindings(&blueprint.graph, &context)?;
         }
-        self.outputs_under_free_name(&arguments, &mut context, &blueprint, &run).await
+        let forecast = former.map(|old| self.forecast(old, &context, planned, &blueprint));
+        if let Some(deleted) = forecast.as_ref().map(|it| &it.deleted).filter(|deleted| !deleted.is_empty()) {
+            warn(
+                diagnostics,
+                Error::new(format!("this deletes {}", shortened_list(deleted).replace("; ", ", "))),
+            );
+        }
+        let outputs = self.outputs_under_free_name(&arguments, &mut context, &blueprint, &run).await?;
+        Ok(Prediction { outputs, forecast })
     }
 
     /// Whether the resource's own arguments are known. No output depends on the common arguments.

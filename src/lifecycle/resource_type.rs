@@ -41,6 +41,22 @@ pub trait ResourceType: Argument + Storable<Plain: Default + Send> + Send + Sync
         Ok(())
     }
 
+    /// Checks the values of `config` that are known and need no cluster. It runs in the plan of a new resource for which
+    /// [`review`](Self::review) cannot run yet.
+    async fn review_without_cluster(_aws: &Aws, _config: &Value) -> Result<()> {
+        Ok(())
+    }
+
+    /// The outputs that are known at the same point. The arguments that `unknown` names have their defaults.
+    fn outputs_without_cluster(&self, _aws: &Aws, _unknown: &[&str]) -> Result<Vec<(&'static str, Value)>> {
+        Ok(Vec::new())
+    }
+
+    /// Whether an upgrade of the cluster changes a resource that has these arguments.
+    fn follows_upgrade(_arguments: &Value) -> bool {
+        false
+    }
+
     /// Whether the provider generates the name. Such a name must depend on [`Context::name_suffix`].
     fn generates_name(&self) -> bool {
         false
@@ -125,6 +141,10 @@ impl<R: ResourceType> Blueprint<R> {
     /// For a resource whose id AWS assigns. That id is planned and refreshed like an output.
     pub fn with_assigned_id(self, id: impl Fn() -> Option<String> + Send + Sync + 'static) -> Self {
         Self { assigned_id: Some(Box::new(id)), ..self }
+    }
+
+    pub(super) fn has_assigned_id(&self) -> bool {
+        self.assigned_id.is_some()
     }
 
     pub(super) fn id(&self) -> String {

@@ -20,7 +20,7 @@ pub(super) fn as_written(root: &Type, mut planned: Value, config: &Value) -> Val
     planned
 }
 
-/// Whether an update changes nothing but spelling. Any other update has unknown `parts`.
+/// Whether an update changes nothing but spelling.
 pub(super) fn is_respelling(root: &Type, prior: &Value, planned: &Value) -> bool {
     let is_kept = |each: &Attribute| each.means_the_same(prior.at(each.name), planned.at(each.name));
     !prior.is_null() && !planned.is_null() && root.attributes().iter().all(is_kept)

@@ -122,7 +122,6 @@ fn what_cannot_work_is_refused_before_anything_is_written() {
     };
     terraform.write(imported("")).import(PROD, sandbox.cluster_name());
     for (arguments, words) in [
-        (r#"version = "1.36""#, r#"cannot skip from 1.34 to 1.36. Apply "1.35" first"#),
         (r#"version = "1.33""#, "EKS offers no downgrade to 1.33"),
         (r#"authentication_mode = "CONFIG_MAP""#, "cannot go back from API_AND_CONFIG_MAP to CONFIG_MAP"),
         (&without_dns, "EKS cannot move a cluster"),

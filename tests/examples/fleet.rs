@@ -13,7 +13,7 @@ fn fleet_is_applied_from_one_provider_block_and_destroyed() {
     let europe = sandbox.add_cluster(options)["resourcesVpcConfig"]["subnetIds"].to_string();
     let before = sandbox.inventory();
     let terraform = workspace(&sandbox, "fleet");
-    terraform.env("TF_VAR_europe_subnet_ids", &europe).apply();
+    assert_eq!(terraform.env("TF_VAR_europe_subnet_ids", &europe).apply().warnings(), [""; 0]);
 
     for (cluster, region) in [("staging", "us-east-1"), ("prod-us", "us-east-1"), ("prod-eu", "eu-west-1")] {
         let aws = sandbox.aws().in_region(region);

@@ -37,7 +37,7 @@ fn karpenter_on_fargate_is_applied_follows_its_cluster_and_is_destroyed() {
     let sandbox = Sandbox::start();
     let before = sandbox.inventory();
     let terraform = workspace(&sandbox, EXAMPLE);
-    terraform.apply();
+    assert_eq!(terraform.apply().warnings(), [""; 0]);
     assert_present(&sandbox);
     terraform.assert_no_changes();
 

@@ -30,7 +30,8 @@ fn windows_cluster_is_applied_restored_after_its_deletion_and_destroyed() {
     let administrator = format!("arn:aws:iam::{ACCOUNT}:user/admin");
     let before = sandbox.inventory();
     let terraform = workspace(&sandbox, "windows-cluster");
-    terraform.env("TF_VAR_administrator_arns", &json!([administrator]).to_string()).apply();
+    terraform.env("TF_VAR_administrator_arns", &json!([administrator]).to_string());
+    assert_eq!(terraform.apply().warnings(), [""; 0]);
     assert_present(&sandbox, &administrator);
     assert_eq!(
         terraform.assert_no_changes().warnings(),

@@ -83,7 +83,7 @@ fn arguments_are_updated_in_place_and_granted_before_they_are_revoked() {
     assert_eq!(live["RoleId"], role_id);
     assert_eq!(live["MaxSessionDuration"], "7200");
     assert_eq!(live["PermissionsBoundary"]["PermissionsBoundaryArn"], READ_ONLY);
-    assert!(live["Description"].is_null());
+    assert!(live["Description"].text().starts_with("For the service accounts "), "{live}");
     assert_eq!((tag(&live, "team"), tag(&live, "stage")), (None, Some("prod".to_owned())));
     assert!(document(&live["AssumeRolePolicyDocument"]).to_string().contains("jobs:worker-*"));
     assert_eq!(attached(&sandbox), [DENY_ALL]);

@@ -23,7 +23,11 @@ fn an_apply_waits_for_workloads_ready_conditions_and_fields() {
     let applying = terraform.write(manifest("this", &[&widgets(), &widget("one")], "")).spawn_apply();
     eventually("the widget exists", || sandbox.kubectl_get(&["widget/one"]).is_object());
     report(&sandbox, ready("True"));
-    assert_eq!(applying.wait().unwrap().warnings(), [""; 0]);
+    let warnings = applying.wait().unwrap().warnings();
+    assert!(
+        matches!(&warnings[..], [it] if it.starts_with("this deletes Deployment default/web")),
+        "{warnings:?}"
+    );
     assert!(terraform.state(THIS)["status"]["Widget/one"].text().contains("NoQuota"));
 
     report(&sandbox, ready("False"));

@@ -72,7 +72,10 @@ fn what_could_not_launch_or_join_is_refused_before_anything_is_created() {
         (&nearly_too_long, "bytes of user data, and EC2 takes 16 KB"),
     ];
     let on_linux = [
-        ("instance_types = [\"t4g.small\"]", "choose an ami_type or an instance type to match"),
+        (
+            "instance_types = [\"t4g.small\"]\nami_type = \"AL2023_x86_64_STANDARD\"",
+            "choose an ami_type or an instance type to match",
+        ),
         ("kubernetes_version = \"1.33\"", "only on the cluster's version, 1.34"),
     ];
     let placed = [

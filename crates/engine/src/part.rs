@@ -95,6 +95,11 @@ pub trait Part: Send + Sync + 'static {
         comparison
     }
 
+    /// A digest of all that is wanted of the object. While it stays, so does the output that has the part's name.
+    fn inputs(&self) -> Option<String> {
+        None
+    }
+
     /// The users of a shared object whose edit conflicts with this one. The engine ignores this resource's own id.
     fn conflicting_users(&self, _live: &Live<Self>) -> Vec<String> {
         Vec::new()

@@ -25,6 +25,8 @@ pub struct Run {
     deadline: Instant,
     stop: CancellationToken,
     warnings: Arc<Mutex<Vec<String>>>,
+    /// What the run has most recently waited for.
+    awaited: Arc<Mutex<Option<String>>>,
     peers: Option<Arc<Peers>>,
 }
 
@@ -38,7 +40,7 @@ pub enum Progress<T> {
 impl Run {
     pub fn new(timeout: Duration, stop: CancellationToken) -> Self {
         let deadline = Instant::now() + timeout.min(LONGEST_TIMEOUT);
-        Self { deadline, stop, warnings: Arc::default(), peers: None }
+        Self { deadline, stop, warnings: Arc::default(), awaited: Arc::default(), peers: None }
     }
 
     /// Lets the run coordinate with the other operations of the same Terraform command.
@@ -69,6 +71,16 @@ impl Run {
 
     pub fn take_warnings(&self) -> Vec<String> {
         std::mem::take(&mut self.warnings.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    /// A function that logs what a wait is seeing, and keeps that for the error of an interrupted run. Call it at each
+    /// change.
+    pub fn wait_reporter(&self) -> impl Fn(&str) + Send + Sync + use<> {
+        let awaited = self.awaited.clone();
+        move |state| {
+            tracing::info!("waiting: {state}");
+            *awaited.lock().unwrap_or_else(PoisonError::into_inner) = Some(state.to_owned());
+        }
     }
 
     /// Repeats `step` while it fails with a transient error.
@@ -122,12 +134,18 @@ impl Run {
     }
 
     pub async fn unless_stopped<T>(&self, step: impl Future<Output = Result<T>>) -> Result<T> {
-        let stopped = || Err(Error::new("interrupted; apply again to continue").of_kind(ErrorKind::Stopped));
+        let stopped = || {
+            let error = Error::new("interrupted; apply again to continue").of_kind(ErrorKind::Stopped);
+            Err(match &*self.awaited.lock().unwrap_or_else(PoisonError::into_inner) {
+                Some(state) => error.advise(format!("The latest wait saw this: {state}")),
+                None => error,
+            })
+        };
         self.stop.run_until_cancelled(step).await.unwrap_or_else(stopped)
     }
 
     pub(crate) fn pacer(&self) -> Pacer<'_> {
-        Pacer { run: self, pauses: PAUSES.build(), failing_since: BTreeMap::new() }
+        Pacer { run: self, pauses: PAUSES.build(), failing_since: BTreeMap::new(), reported: String::new() }
     }
 }
 
@@ -137,6 +155,7 @@ pub(crate) struct Pacer<'a> {
     pauses: ExponentialBackoff,
     /// By patience, so that a long throttling does not use up the few seconds of a lost connection.
     failing_since: BTreeMap<Duration, Instant>,
+    reported: String,
 }
 
 impl Pacer<'_> {
@@ -157,7 +176,10 @@ impl Pacer<'_> {
             return Err(error.advise("If it only needs more time, raise `timeouts`."));
         }
         self.failing_since.clear();
-        tracing::debug!("waiting for {what}: {seen}");
+        if self.reported != seen {
+            self.run.wait_reporter()(&format!("{seen}, while waiting for {what}"));
+            seen.clone_into(&mut self.reported);
+        }
         self.sleep().await
     }
 

@@ -170,6 +170,7 @@ impl<R: Remote> AnyRemote for Tracked<R, R::Live> {
 #[async_trait]
 pub(crate) trait AnyPart: Send + Sync {
     fn compare(&self) -> Comparison;
+    fn inputs(&self) -> Option<String>;
     fn conflicting_users(&self) -> Vec<String>;
     fn is_with_namesake(&self) -> bool;
     async fn prepare(&self) -> Result<()>;
@@ -183,6 +184,10 @@ pub(crate) trait AnyPart: Send + Sync {
 impl<P: Part> AnyPart for Tracked<P, <P::Remote as Remote>::Live> {
     fn compare(&self) -> Comparison {
         self.seen.get().map(|live| self.inner.changes(&live)).unwrap_or_default()
+    }
+
+    fn inputs(&self) -> Option<String> {
+        self.inner.inputs()
     }
 
     fn conflicting_users(&self) -> Vec<String> {

@@ -43,7 +43,7 @@ impl Cluster {
 
     /// Starts an operation. If the deadline has already passed, each request is still sent once.
     pub fn api(&self, manager: FieldManager, deadline: Instant) -> Api {
-        Api { cluster: self.0.clone(), manager, started: Instant::now(), deadline }
+        Api { cluster: self.0.clone(), manager, started: Instant::now(), deadline, reporter: None }
     }
 }
 
@@ -55,7 +55,11 @@ pub struct Api {
     pub(crate) started: Instant,
     /// When retries and waits end.
     pub deadline: Instant,
+    pub(crate) reporter: Option<Reporter>,
 }
+
+/// Is told of each change in what a wait sees.
+pub type Reporter = Arc<dyn Fn(&str) + Send + Sync>;
 
 pub(crate) struct Request<'a> {
     pub method: Method,
@@ -71,6 +75,18 @@ impl Api {
     /// The same operation with another deadline.
     pub fn until(&self, deadline: Instant) -> Self {
         Self { deadline, ..self.clone() }
+    }
+
+    pub fn reporting_to(self, reporter: Option<Reporter>) -> Self {
+        Self { reporter, ..self }
+    }
+
+    /// Reports `state` unless it is the `latest` one.
+    pub(crate) fn report(&self, state: String, latest: &mut String) {
+        if let Some(reporter) = self.reporter.as_ref().filter(|_| state != *latest) {
+            reporter(&state);
+            *latest = state;
+        }
     }
 
     pub(crate) async fn retry<T, F>(&self, attempt: impl FnMut() -> F) -> Result<T>

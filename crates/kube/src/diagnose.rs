@@ -10,6 +10,9 @@ use crate::{Api, Detail, Live, Resource};
 
 const DIAGNOSIS_TIMEOUT: Duration = Duration::from_secs(4);
 
+/// The kubelet's reason for a name that no registry could have.
+const INVALID_IMAGE: &str = "InvalidImageName";
+
 impl Api {
     /// A message with the object's name and `state`, and the cause if it can be found quickly.
     pub(crate) async fn diagnose(&self, live: &Live, state: &str) -> String {
@@ -18,6 +21,23 @@ impl Api {
             Ok(Some(cause)) => format!("{} {state}: {cause}", live.address.label),
             _ => format!("{} {state}", live.address.label),
         }
+    }
+
+    /// Whether the `diagnosis` is one that no wait changes. The pod of an earlier template does not count, because the
+    /// rollout replaces it.
+    pub(crate) async fn cannot_heal(&self, object: &Value, diagnosis: &str) -> bool {
+        if !diagnosis.contains(INVALID_IMAGE) {
+            return false;
+        }
+        let images = |spec: &Value| {
+            let containers = items(spec, "/initContainers").iter().chain(items(spec, "/containers"));
+            Vec::from_iter(containers.map(|container| container["image"].clone()))
+        };
+        let is_doomed = |pod: &Value| {
+            images(&pod["spec"]) == images(&object["spec"]["template"]["spec"])
+                && pod_problem(pod).is_some_and(|problem| problem.contains(INVALID_IMAGE))
+        };
+        object["kind"] == "Pod" || self.pods_of(object).await.iter().any(is_doomed)
     }
 
     async fn cause(&self, object: &Value) -> Option<String> {

@@ -96,16 +96,16 @@ impl fmt::Display for Expectation {
 impl Api {
     /// Polls the object until it meets `expectation`.
     pub async fn wait_for(&self, address: &Address, expectation: &Expectation) -> Result<()> {
-        let mut backoff = Backoff::until(self.deadline);
+        let (mut backoff, mut reported) = (Backoff::until(self.deadline), String::new());
         loop {
             let deleted =
                 || Error::Failed(format!("{} was deleted before it had {expectation}", address.label));
             let object = self.get(address, Detail::Whole).await?.ok_or_else(deleted)?;
             let Some(why) = expectation.shortfall(&object) else { return Ok(()) };
+            let state = format!("{} lacks {expectation}; {why}", address.label);
+            self.report(state.clone(), &mut reported);
             if !backoff.pause().await {
-                return Err(Error::Timeout {
-                    pending: vec![format!("{} lacks {expectation}; {why}", address.label)],
-                });
+                return Err(Error::Timeout { pending: vec![state] });
             }
         }
     }

@@ -21,6 +21,7 @@ mod api;
 mod apply;
 mod backoff;
 mod cascade;
+pub mod changes;
 pub mod conditions;
 pub mod crd_schema;
 mod delete;
@@ -47,7 +48,7 @@ mod stale_defaults;
 mod throttle;
 mod update;
 
-pub use api::{Api, Cluster};
+pub use api::{Api, Cluster, Reporter};
 pub use apply::Write;
 pub use backoff::{Backoff, retry};
 pub use discovery::Discovery;

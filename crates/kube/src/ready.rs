@@ -8,10 +8,13 @@ use tokio::time::Instant;
 
 use crate::deployment::{has_reached_max_unavailable, is_deployment};
 use crate::fields::{condition, items, number, text};
-use crate::{Api, Backoff, CRD, Detail, Error, Live, Result};
+use crate::{Api, Backoff, CRD, Detail, Error, Live, Result, shortened_list};
 
 /// Longer than the 30 seconds after which Kubernetes kills a pod by default.
 const UNBLOCK_TIMEOUT: Duration = Duration::from_secs(45);
+
+/// How often a wait looks for the cause of a delay, which takes further requests.
+const DIAGNOSIS_PERIOD: Duration = Duration::from_secs(3);
 
 /// The state that [`Api::wait`] waits for.
 #[derive(Clone, Copy)]
@@ -36,6 +39,7 @@ impl Api {
         let exhausted = objects.iter().filter(|live| has_reached_max_unavailable(&live.body));
         let exhausted: Vec<_> = exhausted.map(|live| live.uid().to_owned()).collect();
         let mut backoff = Backoff::until(self.deadline);
+        let (mut diagnosed, mut reported) = (Instant::now(), String::new());
         loop {
             let mut pending = Vec::new();
             for live in objects {
@@ -48,9 +52,19 @@ impl Api {
             if pending.is_empty() {
                 return Ok(());
             }
+            let diagnose = || join_all(pending.iter().map(|(live, state)| self.diagnose(live, state)));
+            if diagnosed.elapsed() >= DIAGNOSIS_PERIOD {
+                let causes = diagnose().await;
+                for ((live, _), cause) in pending.iter().zip(&causes) {
+                    if self.cannot_heal(&live.body, cause).await {
+                        return Err(Error::Failed(cause.clone()));
+                    }
+                }
+                self.report(shortened_list(&causes), &mut reported);
+                diagnosed = Instant::now();
+            }
             if !backoff.pause().await {
-                let pending = join_all(pending.iter().map(|(live, state)| self.diagnose(live, state))).await;
-                return Err(Error::Timeout { pending });
+                return Err(Error::Timeout { pending: diagnose().await });
             }
             let polls = pending.into_iter().map(|(live, _)| self.poll(live, goal));
             objects = try_join_all(polls).await?.into_iter().flatten().collect();

@@ -22,6 +22,7 @@ mod tagging;
 pub mod tags;
 pub mod teardown;
 pub mod text;
+pub mod upgrade;
 pub mod vpc;
 pub mod workload;
 

@@ -72,6 +72,23 @@ impl Sandbox {
         }
     }
 
+    /// Gives the cluster an upgrade insight with the status `ERROR` or `WARNING`.
+    pub fn add_insight(&self, cluster: &str, version: &str, status: &str, reason: &str) {
+        let insight = serde_json::json!({
+            "id": "insight-1",
+            "name": format!("Deprecated APIs removed in Kubernetes v{version}"),
+            "category": "UPGRADE_READINESS",
+            "kubernetesVersion": version,
+            "insightStatus": {"status": status, "reason": reason},
+        });
+        let mut state = lock(&self.cloud.state);
+        state
+            .clusters
+            .iter_mut()
+            .filter(|it| it.name == cluster)
+            .for_each(|it| it.insights.push(insight.clone()));
+    }
+
     /// Makes an image private: EC2 no longer lists or launches it.
     pub fn withdraw_ami(&self, id: &str) {
         lock(&self.cloud.state).images.withdrawn.push(id.into());

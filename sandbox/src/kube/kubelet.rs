@@ -85,6 +85,9 @@ fn run(api: &Api, path: &str, pod: &Value, node: &Value) -> Result<()> {
         |code, reason| json!({"terminated": {"exitCode": code, "reason": reason, "finishedAt": now()}});
 
     let (phase, state) = match (unpullable, images().find(|image| image.contains(CRASHING_IMAGE))) {
+        _ if images().any(|image| image.contains(' ')) => {
+            ("Pending", waiting("InvalidImageName", "invalid reference format"))
+        }
         (Some((image, why)), _) => {
             warn(api, pod, "Failed", &format!("Failed to pull image {image:?}: {why}"))?;
             ("Pending", waiting("ImagePullBackOff", &format!("Back-off pulling image {image:?}")))

@@ -51,6 +51,7 @@ impl ResourceType for Access {
             AuthenticationMode::ConfigMap => self.review_row()?,
             _ => self.review_entry(context, principal).await?,
         }
+        self.warn_of_lost_access(context, principal, review);
         self.review_lockout(context, principal, review)
     }
 

@@ -95,3 +95,28 @@ impl Access {
         Ok(())
     }
 }
+
+impl Access {
+    pub fn warn_of_lost_access(&self, context: &Context, principal: &Principal, review: &mut Review) {
+        let Some(prior) = context.prior_arguments::<Self>().filter(|_| !self.is_admin()) else { return };
+        let kept = self.all_policies();
+        let policies = prior.all_policies().into_iter().filter_map(|(name, had)| match kept.get(&name) {
+            None => Some(name),
+            Some(now) if now.is_empty() || !had.is_empty() && had.is_subset(now) => None,
+            Some(now) if had.is_empty() => {
+                Some(format!("{name} outside {}", Vec::from_iter(now.clone()).join(", ")))
+            }
+            Some(now) => Some(format!("{name} in {}", Vec::from_iter(&had - now).join(", "))),
+        });
+        let groups = (&prior.plain_groups() - &self.plain_groups())
+            .into_iter()
+            .map(|group| format!("the group {group}"));
+        let lost = Vec::from_iter(policies.chain(groups));
+        if !lost.is_empty() {
+            review.warn(
+                "",
+                format!("{principal} loses {} in cluster \"{}\"", lost.join(" and "), self.cluster_name),
+            );
+        }
+    }
+}

@@ -7,6 +7,7 @@ use eks_parts::addon::field;
 use eks_parts::addon::managed::AddonAt;
 use eks_parts::addon::own::CONFLICT_MODES;
 use eks_parts::clients::ClusterName;
+use eks_parts::cluster::terms::KubernetesVersion;
 use eks_plugin::{Value, ValueExt};
 use eks_policy::RoleArn;
 
@@ -32,6 +33,9 @@ arguments! {
         /// Whether to keep the add-on at the newest version that EKS offers for the cluster's Kubernetes version.
         /// Conflicts with `version`.
         pub most_recent: bool,
+        /// The Kubernetes version to choose the add-on's version for. Set it to the `version` of the `eks_cluster`, and
+        /// each upgrade of the cluster raises the add-on to EKS's default for the new version. Conflicts with `version`.
+        pub kubernetes_version: Option<KubernetesVersion>,
         /// The add-on's configuration values, as JSON or YAML.
         pub configuration: Option<Configuration> => mirrors(field::CONFIGURATION),
         /// What EKS does with fields that were edited in the cluster. `OVERWRITE` resets them, `PRESERVE` keeps them,
@@ -59,7 +63,7 @@ arguments! {
 outputs! {
     pub struct Outputs {
         /// The version of the add-on that is installed.
-        pub resolved_version: Later<String> => follows(["version", "most_recent"]),
+        pub resolved_version: Later<String> => follows(["version", "most_recent", "kubernetes_version"]),
         /// The ARN of the role in `role`. Null without `role` and `workload_identity`.
         pub role_arn: Option<String> => follows(["role", "workload_identity"]).stable(),
         /// The service accounts that get that role, each as `"namespace:name"`.
@@ -104,6 +108,9 @@ impl Addon {
     fn rules(addon: &Draft<Self>, problems: &mut Problems) {
         if matches!(addon.version, Some(Some(_))) && addon.most_recent == Some(true) {
             problems.refuse("most_recent", "conflicts with version; keep one of them");
+        }
+        if matches!((&addon.version, addon.kubernetes_version), (Some(Some(_)), Some(Some(_)))) {
+            problems.refuse("kubernetes_version", "conflicts with version; keep one of them");
         }
         let has_role =
             matches!(addon.role, Some(Some(_))) || matches!(addon.workload_identity, Some(Some(_)));

@@ -13,9 +13,11 @@ use arguments::Outputs;
 use async_trait::async_trait;
 use eks_engine::{Graph, Result, setting};
 use eks_parts::DestroyOptions;
-use eks_parts::addon::own::{OwnAddon, OwnAddonAt, WantedVersion};
+use eks_parts::addon::catalog;
+use eks_parts::addon::own::{OwnAddon, OwnAddonAt};
 use eks_parts::clients::Aws;
 use eks_parts::cluster::terms::strings;
+use eks_plugin::{Value, ValueExt};
 use role::{AddonRole, ROLE};
 
 use crate::lifecycle::{Blueprint, Context, ImportId, Imported, Phase, Predecessor, ResourceType, Review};
@@ -34,11 +36,7 @@ impl ResourceType for Addon {
 
     async fn blueprint(&self, context: &Context) -> Result<Blueprint<Self>> {
         let (cluster, mut graph) = (context.aws.cluster(&self.cluster_name).await?, Graph::default());
-        let version = match &self.version {
-            Some(version) => WantedVersion::Exactly(version.to_string()),
-            None if self.most_recent => WantedVersion::AtLeast(self.offer(context).await?.newest),
-            None => WantedVersion::Any,
-        };
+        let version = self.wanted_version(context).await?;
         let role = self.place_role(&mut graph, context, &cluster).await?;
         let applied = context.applied_arguments::<Self>().and_then(|applied| applied.identity());
         // A failed apply may have bound a role without recording its arguments.
@@ -54,6 +52,8 @@ impl ResourceType for Addon {
                 reads_associations: associations.is_some(),
             },
             version,
+            follows_cluster: (context.changing && !context.is_imported())
+                .then(|| self.most_recent || self.kubernetes_version.is_some()),
             values: self.values(),
             role_arn: role
                 .as_ref()
@@ -88,13 +88,27 @@ impl ResourceType for Addon {
     }
 
     async fn review(&self, context: &Context, role: &Option<AddonRole>, review: &mut Review) -> Result<()> {
+        self.review_upgrade(context, review).await?;
         if !context.changing {
             return Ok(());
         }
         if let Some(role) = role {
             role.review(context, &*context.aws.cluster(&self.cluster_name).await?, review).await?;
         }
-        self.review_configuration(context, &self.review_version(context).await?).await
+        let version = self.review_version(context).await?;
+        self.warn_of_restart(context, &version, review);
+        self.review_configuration(context, &version).await
+    }
+
+    async fn review_without_cluster(aws: &Aws, config: &Value) -> Result<()> {
+        match config.at("name").as_str() {
+            Some(name) => catalog::require_known(aws, name).await,
+            None => Ok(()),
+        }
+    }
+
+    fn follows_upgrade(arguments: &Value) -> bool {
+        *arguments.at("most_recent") == Value::Bool(true)
     }
 
     fn destroy_options(&self, context: &Context) -> DestroyOptions {

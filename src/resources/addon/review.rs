@@ -1,11 +1,11 @@
 //! Checks the version and the configuration against what EKS offers.
 
-use eks_engine::{Error, Result};
+use eks_engine::{Error, ErrorKind, Result};
 use eks_parts::addon::catalog;
 use serde_json::Value as Json;
 
 use super::arguments::{Addon, Outputs};
-use crate::lifecycle::Context;
+use crate::lifecycle::{Context, Phase, Review};
 
 /// How many versions an error suggests.
 const SUGGESTED: usize = 8;
@@ -31,6 +31,53 @@ impl Addon {
                 Err(error.advise(format!("The newest versions that it offers are {newest}.")).at("version"))
             }
             None => Ok(if self.most_recent { offer.newest } else { offer.default }),
+        }
+    }
+
+    /// Checks an add-on that keeps its version while the same plan upgrades the cluster.
+    pub async fn review_upgrade(&self, context: &Context, review: &mut Review) -> Result<()> {
+        let upgrade =
+            context.aws.cluster_change(&self.cluster_name).upgrade.filter(|_| context.phase == Phase::Plan);
+        let Some(upgrade) = upgrade else { return Ok(()) };
+        let (name, target) = (&self.name, upgrade.target);
+        let Some(kept) = self.settled_version(context) else { return Ok(()) };
+        let remedy = "Set its kubernetes_version to the cluster's version, or choose a newer version.";
+        if &**name == "kube-proxy" && !kept.starts_with(&format!("v{target}.")) {
+            review.warn(
+                "",
+                format!("kube-proxy stays on {kept} while its cluster moves to {target}. {remedy}"),
+            );
+        } else if !upgrade.is_forced
+            && (self.kubernetes_version.is_some()
+                || context.changing && upgrade.awaits(context.owner().as_ref()))
+        {
+            let offer = catalog::offer(&context.aws, name, &target.to_string()).await;
+            if !offer.map_err(|error| error.of_kind(ErrorKind::Fatal))?.versions.contains(&kept) {
+                return Err(Error::new(format!("{name} {kept} does not support {target}"))
+                    .advise(remedy)
+                    .at("version"));
+            }
+        }
+        Ok(())
+    }
+
+    pub fn warn_of_restart(&self, context: &Context, version: &str, review: &mut Review) {
+        let Some((prior, installed)) =
+            context.prior_arguments::<Self>().zip(context.prior::<Outputs>().resolved_version)
+        else {
+            return;
+        };
+        let is_exact = self.version.is_some() && version != installed;
+        if is_exact || catalog::rank(version) > catalog::rank(&installed) {
+            review.warn(
+                "",
+                format!("this restarts the pods of {}, to move it from {installed} to {version}", self.name),
+            );
+        } else if prior.values() != self.values() || prior.identity() != self.identity() {
+            review.warn(
+                "",
+                format!("this may restart the pods of {}, because their settings change", self.name),
+            );
         }
     }
 

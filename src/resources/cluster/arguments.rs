@@ -32,8 +32,11 @@ arguments! {
     pub struct EksCluster {
         /// The cluster's name.
         pub name: ClusterName => replaces().names_cluster(ClusterRelation::Is),
-        /// The Kubernetes version, such as `"1.36"`. One apply can change it by one minor version.
+        /// The Kubernetes version, such as `"1.36"`. One apply can raise it as far as the nodes allow, which is at
+        /// most three minor versions above theirs.
         pub version: Option<KubernetesVersion> => mirrors(field::VERSION),
+        /// Whether to upgrade even if the plan finds something that the new version would break.
+        pub force_upgrade: bool,
         /// The ids of the subnets for the control plane's network interfaces. They must be in one VPC and in at least
         /// two availability zones.
         pub subnet_ids: BTreeSet<SubnetId> => required().mirrors(field::SUBNET_IDS),

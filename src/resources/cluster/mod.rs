@@ -9,6 +9,7 @@ mod identity_provider;
 mod import;
 mod review;
 mod settings;
+mod upgrade;
 
 use std::time::Duration;
 
@@ -67,6 +68,7 @@ impl ResourceType for EksCluster {
             service_cidr: self.service_cidr,
             installs_addons: self.bootstrap_addons.unwrap_or(!self.auto_mode.is_on()),
             admits_creator: self.creator_admin,
+            forces_upgrade: self.force_upgrade,
             tags: context.tags.mirrored(),
         };
         let earlier =

@@ -34,6 +34,9 @@ pub async fn review(cluster: &EksCluster, context: &Context, review: &mut Review
     check_support(cluster, context, live, review).await?;
     check_network(cluster, context, live, review).await?;
     check_mode(cluster, context, live.map(|live| live.configuration.authentication_mode)).await?;
+    if let Some(current) = live.and_then(|live| live.configuration.version) {
+        cluster.review_upgrade(context, current, review).await?;
+    }
     cluster.review_features(context, live, review).await?;
     if let Some((path, warning)) =
         cut_off(&wanted, live.map(|live| &live.configuration), context.aws.has_cluster_proxy())
@@ -92,13 +95,6 @@ async fn check_version(
     let Some(wanted) = cluster.version.filter(|wanted| Some(*wanted) != live) else { return Ok(()) };
     let refuse = |why: String, remedy: String| Err(Error::new(why).advise(remedy).at("version"));
     match live {
-        Some(live) if wanted > live && wanted.minor - live.minor > 1 => {
-            let next = KubernetesVersion { minor: live.minor + 1 };
-            return refuse(
-                format!("EKS upgrades one minor version at a time, and cannot skip from {live} to {wanted}"),
-                format!("Apply \"{next}\" first."),
-            );
-        }
         Some(live) if wanted < live => {
             if live.minor - wanted.minor > 1 || !versions::can_roll_back(&context.aws, &cluster.name).await? {
                 return refuse(

@@ -21,7 +21,7 @@ arguments! {
         pub service_accounts: BTreeSet<ServiceAccount>,
         pub role: Flat<RoleArguments> => within("name", |name| name.replaces()),
         /// The ARN of your own role, to bind to the service accounts by Pod Identity. The provider then creates no role,
-        /// and does not change yours.
+        /// and does not change yours. An ARN that only repeats `name` and `path` has no effect.
         pub arn: Option<RoleArn>,
         /// Ready-made permissions for well-known controllers, by preset name, such as `{ vpc_cni = { ipv4 = true } }`.
         pub presets: Presets,
@@ -58,6 +58,9 @@ outputs! {
         pub trust_policy_json: Later<String> => follows(TRUSTED).follows(["workload_identity", "audience", "disable_session_tags"]),
         /// The policies that the provider creates from `presets` and `target_role_arn`, as a map from policy name to JSON document.
         pub policy_documents: BTreeMap<String, String> => follows(["presets", "path", "target_role_arn"]),
+        /// All that `presets` and `target_role_arn` allow, as one JSON document, or null if that is nothing. A plan
+        /// shows it even when the cluster does not exist yet.
+        pub permissions_json: Option<String> => follows(["presets", "target_role_arn"]),
     }
 }
 
@@ -68,7 +71,13 @@ impl IrsaRole {
     }
 
     fn identity_rules(role: &Draft<Self>, problems: &mut Problems) {
-        let is_brought = matches!(role.arn, Some(Some(_)));
+        // Configuration that Terraform generates repeats the ARN of a role that it also names.
+        let is_repeated = |arn: &RoleArn| {
+            role.role.as_ref().is_some_and(|own| {
+                own.name.as_deref() == Some(arn.name()) && own.path_or_root() == arn.path()
+            })
+        };
+        let is_brought = matches!(&role.arn, Some(Some(arn)) if !is_repeated(arn));
         let (needed, given) = match role.workload_identity {
             Some(WorkloadIdentity::PodIdentity) => {
                 ("irsa", vec![("audience", matches!(role.audience, Some(Some(_))))])

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use eks_engine::{Graph, Result, setting};
-use eks_parts::clients::{Cluster, ClusterName};
+use eks_parts::clients::{Aws, Cluster, ClusterName};
 use eks_parts::workload::namespace::NamespaceAt;
 use eks_parts::workload::service_account::{self, ServiceAccountAt};
 use eks_policy::{Document, Statement, trust};
@@ -89,6 +89,19 @@ impl IrsaRole {
             && self.cluster_name.as_ref().is_some_and(is_applied)
     }
 
+    fn statements(&self, aws: &Aws) -> Result<Vec<Statement>> {
+        let mut statements = self.presets.statements(aws.account(), "presets")?;
+        statements.extend(self.target_role_arn.iter().map(|target| {
+            Statement::allow(["sts:AssumeRole", "sts:TagSession"]).on([target]).sid("AssumeTargetRole")
+        }));
+        Ok(statements)
+    }
+
+    pub fn permissions_json(&self, aws: &Aws) -> Result<Option<String>> {
+        let statements = self.statements(aws)?;
+        Ok((!statements.is_empty()).then(|| Document::new(statements).to_json()))
+    }
+
     pub fn place_role(&self, graph: &mut Graph, context: &Context, trust: Document) -> Result<PlacedRole> {
         let account = context.aws.account();
         let naming = Naming::new(&account.region, self.cluster_name.as_deref().unwrap_or_default());
@@ -96,10 +109,6 @@ impl IrsaRole {
         let (own, outputs) = (context.prior::<Self>().role, context.prior::<Outputs>());
         let arn = outputs.arn.clone().filter(|_| own.name.is_none());
         let prior = PriorRole::new(Stored::<RoleChoice> { arn, own, ..Default::default() }, outputs.arn);
-        let mut statements = self.presets.statements(account, "presets")?;
-        statements.extend(self.target_role_arn.iter().map(|target| {
-            Statement::allow(["sts:AssumeRole", "sts:TagSession"]).on([target]).sid("AssumeTargetRole")
-        }));
         let needs = RoleNeeds {
             attribute: "",
             prior: prior.with_documents(outputs.policy_documents),
@@ -110,7 +119,7 @@ impl IrsaRole {
             label: &self.label(),
             purpose: self.purpose(),
             trust,
-            statements,
+            statements: self.statements(&context.aws)?,
             attached: self.presets.managed_policies(account),
             detached: former.unwrap_or_default(),
         };

@@ -51,12 +51,21 @@ impl ResourceType for IrsaRole {
         let id = cluster
             .map_or_else(|| role.arn.to_string(), |cluster| format!("{}/{}", cluster.name, role.arn.name()));
         let design = QuotaUsage { trust_size: trust.size(), own_policies: role.policy_arns.len() };
+        let permissions_json = self.permissions_json(&context.aws)?;
         Ok(Blueprint::new(id, graph, design, move || Outputs {
             name: role.part.map(|_| role.arn.name().to_owned()),
             arn: role.arn.to_string(),
             trust_policy_json: is_trust_known.then(|| trust.to_json()).into(),
             policy_documents: role.documents.clone(),
+            permissions_json: permissions_json.clone(),
         }))
+    }
+
+    fn outputs_without_cluster(&self, aws: &Aws, unknown: &[&str]) -> Result<Vec<(&'static str, Value)>> {
+        if ["presets", "target_role_arn"].iter().any(|name| unknown.contains(name)) {
+            return Ok(Vec::new());
+        }
+        Ok(vec![("permissions_json", self.permissions_json(aws)?.map_or(Value::Null, Value::String))])
     }
 
     async fn review(&self, context: &Context, design: &QuotaUsage, review: &mut Review) -> Result<()> {
@@ -120,7 +129,8 @@ impl ResourceType for IrsaRole {
     /// Setting or removing `arn` switches between a created role and the user's.
     fn renewed(old: &Value, _: &Value, config: &Value) -> Vec<&'static str> {
         let was_brought = old.at("name").is_null() && !old.at("arn").is_null();
-        match (was_brought, config.at("arn")) {
+        let brought = if config.at("name").is_null() { config.at("arn") } else { &Value::Null };
+        match (was_brought, brought) {
             (false, Value::Null) => Vec::new(),
             (true, Value::Null) => vec!["id", "arn"],
             (true, arn) if arn == old.at("arn") => Vec::new(),

@@ -2,9 +2,10 @@
 
 use eks_engine::{Error, ErrorKind, Remote, Result};
 use eks_parts::clients::Cluster;
+use eks_parts::cluster::terms::KubernetesVersion;
 use eks_parts::karpenter::api::{Found, sample};
-use eks_parts::karpenter::nodes;
 use eks_parts::karpenter::surroundings::{self, Workload};
+use eks_parts::karpenter::{compatibility, nodes};
 use eks_parts::workload::release::{Release, ReleaseAt};
 use eks_policy::RoleArn;
 use eks_policy::karpenter::NEWEST;
@@ -13,7 +14,7 @@ use semver::Version;
 
 use super::arguments::{KarpenterInstall, Outputs};
 use super::blueprint::{KarpenterParts, installed_version, node_kind};
-use super::versions::{self, REGRESSIONS, Row};
+use super::versions::{self, REGRESSIONS};
 use super::{crds, upgrade};
 use crate::lifecycle::{Context, Phase, Review};
 use crate::resources::common::{node_role, shared_tags, windows_support};
@@ -28,7 +29,7 @@ impl KarpenterInstall {
     ) -> Result<()> {
         let KarpenterParts { version, node_role, crds, controller, .. } = design;
         let version = version.clone().unwrap_or(NEWEST);
-        self.review_version(cluster, &version, review);
+        self.review_version(context, cluster, &version, review);
         self.review_overrides(context, cluster, review);
         if !context.changing {
             return self.install().review(context, cluster, controller, review).await;
@@ -94,10 +95,9 @@ impl KarpenterInstall {
         .map(drop)
     }
 
-    fn review_version(&self, cluster: &Cluster, version: &Version, review: &mut Review) {
+    fn review_version(&self, context: &Context, cluster: &Cluster, version: &Version, review: &mut Review) {
         let mut warn = |warning: String| review.warn("chart.version", warning);
-        let supported = &Row::of(version).kubernetes;
-        let kubernetes = cluster.version.strip_prefix("1.").and_then(|minor| minor.parse().ok());
+        let kubernetes = cluster.version.parse::<KubernetesVersion>().ok();
         if (version.major, version.minor) > (NEWEST.major, NEWEST.minor) {
             warn(format!(
                 "Karpenter {version} is newer than this provider knows. It gets the permissions, the values and \
@@ -105,15 +105,19 @@ impl KarpenterInstall {
                 NEWEST.major, NEWEST.minor
             ));
         }
-        if let Some(minor) = kubernetes.filter(|minor| !supported.contains(minor)) {
-            let remedy =
-                Row::first_for_kubernetes(minor).map(|first| format!(" Karpenter {first} supports it."));
+        let supported = compatibility::supported_by(&version.to_string());
+        // During an upgrade, the cluster's plan has reported a Karpenter that is too old.
+        let is_reported = context.aws.cluster_change(&cluster.name).upgrade.is_some();
+        if let Some((kubernetes, supported)) =
+            kubernetes.zip(supported).filter(|(it, all)| !all.contains(&it.minor) && !is_reported)
+        {
+            let remedy = compatibility::first_for(kubernetes.minor)
+                .map(|first| format!(" Karpenter {first} supports it."));
             warn(format!(
-                "Karpenter {version} supports Kubernetes 1.{} to 1.{}, and cluster {:?} runs {}.{}",
+                "Karpenter {version} supports Kubernetes 1.{} to 1.{}, and cluster {:?} runs {kubernetes}.{}",
                 supported.start(),
                 supported.end(),
                 cluster.name,
-                cluster.version,
                 remedy.unwrap_or_default()
             ));
         }

@@ -1,7 +1,5 @@
 //! What changes with Karpenter's version. The controller's permissions are in `eks_policy::karpenter`.
 
-use std::ops::RangeInclusive;
-
 use semver::Version;
 use serde_json::{Value as Json, json};
 
@@ -112,33 +110,21 @@ const EVENTS: [Event; 5] = [
 pub struct Row {
     since: Version,
     pub era: &'static Era,
-    /// The minor versions of Kubernetes 1 that upstream supports.
-    pub kubernetes: RangeInclusive<u64>,
     /// How many of [`EVENTS`] these releases handle.
     events: usize,
 }
 
-const fn row(since: [u64; 3], era: &'static Era, kubernetes: RangeInclusive<u64>, events: usize) -> Row {
-    Row { since: Version::new(since[0], since[1], since[2]), era, kubernetes, events }
+const fn row(since: [u64; 3], era: &'static Era, events: usize) -> Row {
+    Row { since: Version::new(since[0], since[1], since[2]), era, events }
 }
 
-static ROWS: [Row; 16] = [
-    row([0, 27, 0], &ALPHA, 21..=25, 4),
-    row([0, 28, 0], &ALPHA, 23..=27, 4),
-    row([0, 31, 0], &ALPHA, 23..=28, 4),
-    row([0, 32, 0], &ALPHA_AND_BETA, 23..=28, 4),
-    row([0, 33, 0], &BETA, 23..=28, 4),
-    row([0, 34, 0], &BETA, 23..=29, 4),
-    row([0, 37, 0], &BETA, 23..=30, 4),
-    row([1, 0, 0], &BETA_AND_V1, 25..=30, 4),
-    row([1, 0, 5], &BETA_AND_V1, 25..=31, 4),
-    row([1, 1, 0], &V1, 25..=31, 4),
-    row([1, 2, 0], &V1, 25..=32, 4),
-    row([1, 5, 0], &V1, 26..=33, 4),
-    row([1, 6, 0], &V1, 26..=34, 4),
-    row([1, 9, 0], &V1, 26..=35, 4),
-    row([1, 10, 0], &V1, 26..=35, 5),
-    row([1, 13, 0], &V1, 26..=36, 5),
+static ROWS: [Row; 6] = [
+    row([0, 27, 0], &ALPHA, 4),
+    row([0, 32, 0], &ALPHA_AND_BETA, 4),
+    row([0, 33, 0], &BETA, 4),
+    row([1, 0, 0], &BETA_AND_V1, 4),
+    row([1, 1, 0], &V1, 4),
+    row([1, 10, 0], &V1, 5),
 ];
 
 pub fn parse(text: &str) -> Option<Version> {
@@ -155,11 +141,6 @@ impl Row {
 
     pub fn events(&self) -> &'static [Event] {
         &EVENTS[..self.events]
-    }
-
-    /// The first release that supports Kubernetes 1.`minor`.
-    pub fn first_for_kubernetes(minor: u64) -> Option<&'static Version> {
-        ROWS.iter().find(|row| row.kubernetes.contains(&minor)).map(|row| &row.since)
     }
 }
 

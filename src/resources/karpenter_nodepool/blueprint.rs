@@ -19,6 +19,8 @@ pub struct ResolvedPool {
     pub family: AmiFamily,
     pub deferrable: Deferrable,
     pub refusal: Option<Error>,
+    /// The pool and its class.
+    pub objects: [Object; 2],
 }
 
 impl KarpenterNodepool {
@@ -55,6 +57,7 @@ impl KarpenterNodepool {
         let pool = object(target.family.pool, &target.pool, specs.pool()?, overrides);
         let overrides = self.class_overrides.as_ref().map(|_| "class_overrides");
         let class = object(target.family.class, &target.class, specs.class()?, overrides);
-        Ok((pool, class, ResolvedPool { target, family: specs.family, deferrable, refusal }))
+        let objects = [pool.clone(), class.clone()];
+        Ok((pool, class, ResolvedPool { objects, target, family: specs.family, deferrable, refusal }))
     }
 }

@@ -4,6 +4,7 @@ mod ami_family;
 mod arguments;
 mod auto_mode;
 mod blueprint;
+mod consequences;
 mod deferred;
 mod import;
 mod network;
@@ -101,6 +102,9 @@ impl ResourceType for KarpenterNodepool {
             let warning =
                 "before Karpenter 1.0 only WhenEmpty can wait. The delay takes effect after the upgrade.";
             review.warn("consolidation.after", warning);
+        }
+        if context.phase == Phase::Plan && !context.is_new() {
+            consequences::warn_of_drift(&design.objects[0], &design.objects[1], review).await?;
         }
         self.review_deferred(context, target, &design.deferrable, review);
         if design.family.is_windows() {

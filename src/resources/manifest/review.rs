@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use eks_engine::{Error, ErrorKind, Remote, Result, Run};
+use eks_kube::changes::Changes;
 use eks_kube::{Object, Resource, shortened_list};
 use eks_parts::manifest::{AppliedAt, Finding};
 use futures::future::try_join_all;
@@ -45,6 +46,14 @@ pub async fn review(
     let checks = Vec::from_iter(checked.iter().map(|it| check(it, &references)));
     let findings = try_join_all(checks).await?;
     refuse_patch_of_doomed(context, listed)?;
+
+    if !earlier.is_imported {
+        let changes =
+            Changes::between(earlier.objects.values().map(|it| &**it), listed.iter().map(|it| &*it.object));
+        if !changes.restarted.is_empty() {
+            review.warn("", format!("this restarts the pods of {}", changes.restarted.join(", ")));
+        }
+    }
 
     let (mut unserved, mut foreign, mut missing) = (BTreeSet::new(), Vec::new(), Vec::new());
     for (it, finding) in checked.into_iter().zip(findings) {

@@ -1,10 +1,10 @@
 //! Describes how a plan changes each object. Terraform hides the manifest itself, since it may contain Secrets.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use eks_kube::Object;
-use eks_kube::fields::entries;
+use eks_kube::changes::changed_fields;
 use serde_json::Value as Json;
 
 use super::content::identity;
@@ -53,8 +53,7 @@ impl Earlier {
             Some(old) if old.is_same(new) => ("changed".to_owned(), &old.body),
             Some(old) => (format!("{new} takes the place of {old}"), &Json::Null),
         };
-        let mut changes = Vec::new();
-        collect_changes(before, &new.body, "", &mut changes);
+        let changes = changed_fields(before, &new.body);
         if shows_values {
             let lines = changes.iter().map(|(path, old, new)| match old {
                 Json::Null => format!("\n{path} = {new}"),
@@ -69,29 +68,5 @@ impl Earlier {
             0..=PATHS_SHOWN => format!("{summary} {paths}"),
             count => format!("{summary} {paths} and {} more", count - PATHS_SHOWN),
         }
-    }
-}
-
-fn collect_changes<'a>(
-    old: &'a Json,
-    new: &'a Json,
-    path: &str,
-    changes: &mut Vec<(String, &'a Json, &'a Json)>,
-) {
-    let both = |is_kind: fn(&Json) -> bool| [old, new].iter().all(|value| is_kind(value) || value.is_null());
-    let keys = BTreeSet::from_iter(entries(old).chain(entries(new)).map(|(key, _)| key));
-    let length =
-        [old, new].iter().filter_map(|value| Some(value.as_array()?.len())).max().unwrap_or_default();
-    if old == new {
-    } else if both(Json::is_object) && !keys.is_empty() {
-        let dot = if path.is_empty() { "" } else { "." };
-        keys.into_iter()
-            .for_each(|key| collect_changes(&old[key], &new[key], &format!("{path}{dot}{key}"), changes));
-    } else if both(Json::is_array) && length > 0 {
-        (0..length).for_each(|index| {
-            collect_changes(&old[index], &new[index], &format!("{path}[{index}]"), changes)
-        });
-    } else {
-        changes.push((path.to_owned(), old, new));
     }
 }

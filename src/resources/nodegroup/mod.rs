@@ -15,7 +15,8 @@ use eks_plugin::Value;
 
 use crate::lifecycle::{Blueprint, Context, ImportId, Imported, Predecessor, ResourceType, Review};
 use crate::resources::common::node_group::{
-    CapacityType, Group, LaunchSource, LinuxSettings, Nodes, Outputs, Start, TIMEOUT, import, replacement,
+    self, CapacityType, Group, LaunchSource, LinuxSettings, Nodes, Outputs, Start, TIMEOUT, import,
+    replacement,
 };
 use crate::resources::common::predecessors;
 use crate::schema::{Between, Draft, Flat, Later, Problems, Stored, arguments, outputs, parsed};
@@ -160,6 +161,10 @@ impl ResourceType for Nodegroup {
         let prior = context.prior_arguments::<Self>();
         let prior = prior.as_ref().map(|prior| prior.nodes(context, None));
         self.nodes(context, design.given.as_ref()).review(context, prior, design, review).await
+    }
+
+    async fn review_without_cluster(aws: &Aws, config: &Value) -> Result<()> {
+        node_group::review_without_cluster(aws, config).await
     }
 
     fn generates_name(&self) -> bool {

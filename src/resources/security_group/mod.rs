@@ -113,8 +113,8 @@ impl ResourceType for SecurityGroup {
     fn replacement_warning(&self) -> Option<String> {
         Some(format!(
             "security group \"{}\" will be deleted and created again. EC2 cannot change a group's name, description \
-             or VPC, and the apply will fail while anything uses the group. To replace a group that is in use, give \
-             it a new name and set create_before_destroy.",
+             or VPC, and the apply will fail while anything uses the group. A group that is in use can be replaced \
+             only under a new name and with create_before_destroy.",
             self.name
         ))
     }

@@ -13,7 +13,8 @@ use eks_plugin::Value;
 
 use crate::lifecycle::{Blueprint, Context, ImportId, Imported, Predecessor, ResourceType, Review};
 use crate::resources::common::node_group::{
-    Bootstrap, DEFAULT_OS_VERSION, Group, LaunchSource, Nodes, Outputs, Start, TIMEOUT, import, replacement,
+    self, Bootstrap, DEFAULT_OS_VERSION, Group, LaunchSource, Nodes, Outputs, Start, TIMEOUT, import,
+    replacement,
 };
 use crate::resources::common::predecessors;
 use crate::schema::{Draft, Flat, Problems, Stored, arguments, choice};
@@ -103,6 +104,10 @@ impl ResourceType for WindowsNodegroup {
         let prior = context.prior_arguments::<Self>();
         let prior = prior.as_ref().map(|prior| prior.nodes(None));
         self.nodes(design.given.as_ref()).review(context, prior, design, review).await
+    }
+
+    async fn review_without_cluster(aws: &Aws, config: &Value) -> Result<()> {
+        node_group::review_without_cluster(aws, config).await
     }
 
     fn generates_name(&self) -> bool {

@@ -85,6 +85,8 @@ pub struct Record {
     pub chart_name: String,
     pub chart_version: String,
     pub app_version: String,
+    /// The chart's range of Kubernetes versions. It is empty if the chart names none.
+    pub kube_version: String,
     /// The user's values, without the chart's defaults and the secret values.
     pub values: Values,
     pub extras: Extras,
@@ -107,6 +109,7 @@ impl Record {
             chart_name: chart("name"),
             chart_version: chart("version"),
             app_version: chart("appVersion"),
+            kube_version: chart("kubeVersion"),
             values: json[PUBLIC_VALUES]
                 .as_object()
                 .or(json["config"].as_object())

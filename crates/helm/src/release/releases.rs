@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use eks_kube::{Api, Cluster};
+use eks_kube::changes::Changes;
+use eks_kube::{Api, Cluster, Reporter};
 use tokio::time::Instant;
 
 use super::name::is_dns_label;
@@ -21,12 +22,18 @@ pub struct Releases {
     injections: Vec<Injection>,
     provided_crds: &'static [&'static str],
     predecessors: Vec<String>,
+    reporter: Option<Reporter>,
 }
 
 impl Releases {
     /// Sends no request.
     pub fn new(cluster: Cluster) -> Self {
-        Self { cluster, injections: Vec::new(), provided_crds: &[], predecessors: Vec::new() }
+        Self { cluster, injections: Vec::new(), provided_crds: &[], predecessors: Vec::new(), reporter: None }
+    }
+
+    /// Tells `reporter` what each wait sees.
+    pub fn reporting_to(self, reporter: Reporter) -> Self {
+        Self { reporter: Some(reporter), ..self }
     }
 
     /// Leaves the CRDs of these names to whoever operates the cluster.
@@ -68,7 +75,9 @@ impl Releases {
 
     /// Fails as [`deploy`](Self::deploy) would before its first write, or if a dry run finds an object invalid. Writes
     /// nothing. The namespace may be missing.
-    pub async fn dry_run(&self, deployment: &Deployment) -> Result<()> {
+    ///
+    /// Returns what an upgrade would change, which is nothing for an install.
+    pub async fn dry_run(&self, deployment: &Deployment) -> Result<Changes> {
         let operation = self.operation(&deployment.namespace, &deployment.name, deployment.deadline)?;
         Box::pin(operation.dry_run(deployment)).await
     }
@@ -163,7 +172,7 @@ impl Releases {
         let (injections, provided_crds) = (&self.injections[..], self.provided_crds);
         let predecessors = &self.predecessors[..];
         Ok(Operation {
-            api: self.cluster.api(HELM, deadline),
+            api: self.cluster.api(HELM, deadline).reporting_to(self.reporter.clone()),
             namespace,
             name,
             injections,

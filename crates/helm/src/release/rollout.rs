@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use eks_kube::changes::Changes;
 use eks_kube::{Goal, Live, Object, Write};
 use futures::future::join_all;
 use tokio::time::Instant;
@@ -59,7 +60,7 @@ impl Operation<'_> {
         self.roll_out(&history, earlier, rollout).await
     }
 
-    pub(super) async fn dry_run(&self, deployment: &Deployment) -> Result<()> {
+    pub(super) async fn dry_run(&self, deployment: &Deployment) -> Result<Changes> {
         let history = self.history().await?;
         let earlier = self.decode_all(history.in_effect())?;
         let is_upgrade = fallback(&earlier).is_some();
@@ -81,7 +82,11 @@ impl Operation<'_> {
             })
             .collect();
         let dry_runs = writes.iter().map(|(write, is_replaced)| self.api.dry_run(write, *is_replaced));
-        Ok(join_all(dry_runs).await.into_iter().collect::<eks_kube::Result<()>>()?)
+        join_all(dry_runs).await.into_iter().collect::<eks_kube::Result<()>>()?;
+        // A release that is taken over as it is keeps what its chart has generated.
+        let upgraded =
+            fallback(&earlier).filter(|old| !(deployment.takes_over && old.can_stand_for(deployment)));
+        Ok(upgraded.map(|old| Changes::between(&old.objects, &record.objects)).unwrap_or_default())
     }
 
     /// Whether every revision in effect has exactly this object, and it has not drifted.

@@ -212,7 +212,7 @@ async fn an_invalid_object_is_refused_by_a_dry_run_and_never_retried() {
     ];
     let dry_run = async |namespace: &str, values: &str| {
         let deployment = Deployment { namespace: namespace.to_owned(), ..story.deployment(&chart, values) };
-        story.releases.dry_run(&deployment).await
+        story.releases.dry_run(&deployment).await.map(drop)
     };
     let refuses_each = async |namespace: &str| {
         let writes = story.writes();

@@ -7,6 +7,8 @@ use eks_engine::{Error, Outcome, Result};
 use super::managed::NOT_FOUND;
 use crate::clients::{Aws, AwsResult};
 
+const LISTING: &str = "`aws eks describe-addon-versions` lists those that it has.";
+
 /// What EKS offers for one Kubernetes version.
 #[derive(Clone)]
 pub struct Offer {
@@ -27,7 +29,7 @@ pub struct Description {
 }
 
 /// Orders versions such as `v1.19.6-eksbuild.10` by their numbers.
-pub(super) fn rank(version: &str) -> Vec<u64> {
+pub fn rank(version: &str) -> Vec<u64> {
     version.split(|each: char| !each.is_ascii_digit()).filter_map(|number| number.parse().ok()).collect()
 }
 
@@ -46,20 +48,24 @@ pub async fn offer(aws: &Aws, addon: &str, kubernetes: &str) -> Result<Offer> {
         versions.sort_by_key(|version| std::cmp::Reverse(rank(version)));
         let Some(newest) = versions.first().cloned() else {
             // The same apply may upgrade the cluster, which helps only if some version of Kubernetes has the add-on.
-            let anywhere = aws.eks().describe_addon_versions().addon_name(addon).send().aws().await?;
-            let error = match anywhere.addons().is_empty() && anywhere.next_token.is_none() {
-                true => Error::new(format!("EKS has no add-on {addon:?}")),
-                false => Error::not_yet(format!("EKS has no add-on {addon:?} for Kubernetes {kubernetes}")),
-            };
-            return Err(error
-                .advise("`aws eks describe-addon-versions` lists those that it has.")
-                .at("name"));
+            require_known(aws, addon).await?;
+            let error = Error::not_yet(format!("EKS has no add-on {addon:?} for Kubernetes {kubernetes}"));
+            return Err(error.advise(LISTING).at("name"));
         };
         let namespace =
             listed.iter().find_map(|addon| addon.default_namespace()).unwrap_or("kube-system").to_owned();
         Ok(Offer { namespace, default: default.unwrap_or_else(|| newest.clone()), newest, versions })
     })
     .await
+}
+
+/// Fails unless EKS has the add-on for some version of Kubernetes.
+pub async fn require_known(aws: &Aws, addon: &str) -> Result<()> {
+    let anywhere = aws.eks().describe_addon_versions().addon_name(addon).send().aws().await?;
+    match anywhere.addons().is_empty() && anywhere.next_token.is_none() {
+        true => Err(Error::new(format!("EKS has no add-on {addon:?}")).advise(LISTING).at("name")),
+        false => Ok(()),
+    }
 }
 
 /// It is empty if EKS gives none for this version.

@@ -17,6 +17,8 @@ use crate::tags::{TagChanges, WantedTags};
 use crate::{FromReference, fields};
 
 pub const CONFLICT_MODES: &[&str] = ResolveConflicts::values();
+/// Tells the check before an upgrade that the add-on's resource upgrades it with the cluster.
+pub const FOLLOWS_TAG: &str = "terraform-provider-eks/follows-cluster";
 const KIND: &str = "addon";
 const REPLACE: &str = "Replace the add-on. That does not remove its software from the cluster.";
 
@@ -41,6 +43,8 @@ pub enum WantedVersion {
 pub struct OwnAddon {
     pub at: OwnAddonAt,
     pub version: WantedVersion,
+    /// Whether it has the [`FOLLOWS_TAG`]. With `None`, that stays as it is.
+    pub follows_cluster: Option<bool>,
     pub values: Values,
     pub role_arn: Option<String>,
     /// Whether `role_arn` is the argument `service_account_role_arn`.
@@ -132,6 +136,12 @@ impl Remote for OwnAddonAt {
     }
 }
 
+impl OwnAddon {
+    fn follows_tag(&self) -> Option<(String, String)> {
+        (self.follows_cluster == Some(true)).then(|| (FOLLOWS_TAG.to_owned(), "true".to_owned()))
+    }
+}
+
 #[async_trait]
 impl Part for OwnAddon {
     type Remote = OwnAddonAt;
@@ -160,6 +170,9 @@ impl Part for OwnAddon {
         comparison.field("Pod Identity associations", &self.associations, &live.setup.associations);
         self.tags.compare(&live.tags, comparison);
 
+        if self.follows_cluster.is_some_and(|follows| follows != live.tags.contains_key(FOLLOWS_TAG)) {
+            comparison.differs("the tag that says whether it follows the cluster changed");
+        }
         let pins = addon.pins(&self.values, &live.tags);
         if !(pins.set.is_empty() && pins.remove.is_empty()) {
             comparison.differs("the tags that record which Windows keys it sets changed");
@@ -182,7 +195,8 @@ impl Part for OwnAddon {
             .tags
             .with_owner_tag(&job.owner_tag)
             .into_iter()
-            .chain(addon.pins(&self.values, &BTreeMap::new()).set);
+            .chain(addon.pins(&self.values, &BTreeMap::new()).set)
+            .chain(self.follows_tag());
         let version = match &self.version {
             WantedVersion::Exactly(version) | WantedVersion::AtLeast(version) => Some(version.clone()),
             WantedVersion::Any => None,
@@ -222,6 +236,10 @@ impl Part for OwnAddon {
         // A pin tag is written before its configuration key is set, and removed after the key is.
         let (mut tags, pins) = (self.tags.changes(&live.tags), addon.pins(&self.values, &live.tags));
         tags.set.extend(pins.set);
+        match live.tags.contains_key(FOLLOWS_TAG) {
+            true => tags.remove.extend((self.follows_cluster == Some(false)).then(|| FOLLOWS_TAG.to_owned())),
+            false => tags.set.extend(self.follows_tag()),
+        }
         retag_eks(&addon.aws, &live.arn, tags).await?;
         if setup != live.setup || live.status == AddonStatus::UpdateFailed {
             if live.status == AddonStatus::CreateFailed {

@@ -161,7 +161,7 @@ impl Aws {
             .lock()
             .unwrap_or_else(PoisonError::into_inner)
             .get(name)
-            .copied()
+            .cloned()
             .unwrap_or_default()
     }
 

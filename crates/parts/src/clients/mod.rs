@@ -3,7 +3,7 @@
 mod aws;
 mod aws_error;
 mod cluster;
-mod cluster_change;
+pub mod cluster_change;
 mod credentials;
 mod environment;
 mod gate;

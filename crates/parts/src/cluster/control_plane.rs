@@ -53,6 +53,8 @@ pub struct ControlPlane {
     /// These two apply only at create.
     pub installs_addons: bool,
     pub admits_creator: bool,
+    /// Whether EKS upgrades the cluster in spite of its insights.
+    pub forces_upgrade: bool,
     pub tags: WantedTags,
 }
 
@@ -253,10 +255,15 @@ impl Part for ControlPlane {
             return Err(Error::new(why).advise("A failed cluster cannot be repaired: replace it."));
         }
         retag_eks(&self.at.aws, &live.arn, self.tags.changes(&live.tags)).await?;
-        let updated =
-            Updater { aws: &self.at.aws, name: &self.at.name, wanted: &self.wanted(), mapped: &self.mapped }
-                .run(live, job)
-                .await;
+        let updated = Updater {
+            aws: &self.at.aws,
+            name: &self.at.name,
+            wanted: &self.wanted(),
+            mapped: &self.mapped,
+            forces_upgrade: self.forces_upgrade,
+        }
+        .run(live, job)
+        .await;
         self.at.aws.forget_lookups();
         // The roles of Auto Mode may be new. In any other update, what does not exist is a mistake.
         let has_roles = self.configuration.auto_mode.as_ref().is_some_and(|auto_mode| auto_mode.is_on);

@@ -56,8 +56,6 @@ fn steps(wanted: &Configuration, live: &Configuration) -> Vec<Step> {
     let passes =
         |mode| (live.authentication_mode < mode && mode <= wanted.authentication_mode).then_some(mode);
     let steps = [
-        changed(&[field::SUBNET_IDS, field::SECURITY_GROUP_IDS]).then_some(Step::Placement),
-        wanted.version.filter(|_| changed(&[field::VERSION])).map(Step::Version),
         changed(&[field::LOG_TYPES]).then_some(Step::Logging),
         wanted.kms_key_arn.clone().filter(|_| changed(&[field::ENCRYPTION])).map(Step::Encryption),
         passes(AuthenticationMode::ApiAndConfigMap).map(Step::Mode),
@@ -66,7 +64,12 @@ fn steps(wanted: &Configuration, live: &Configuration) -> Vec<Step> {
         changed(&[field::NODE_CIDRS, field::POD_CIDRS]).then_some(Step::RemoteNetworks),
         changed(&[field::ENDPOINT_ACCESS, field::PUBLIC_ACCESS_CIDRS]).then_some(Step::Endpoint),
     ];
-    steps.into_iter().flatten().collect()
+    let placement = changed(&[field::SUBNET_IDS, field::SECURITY_GROUP_IDS]).then_some(Step::Placement);
+    // EKS upgrades by one minor version at a time. A rollback is a single step.
+    let ends = live.version.zip(wanted.version).filter(|(from, to)| from != to);
+    let versions = ends.into_iter().flat_map(|(from, to)| to.minor.min(from.minor + 1)..=to.minor);
+    let versions = versions.map(|minor| Step::Version(KubernetesVersion { minor }));
+    placement.into_iter().chain(versions).chain(steps.into_iter().flatten()).collect()
 }
 
 pub struct Updater<'a> {
@@ -74,6 +77,7 @@ pub struct Updater<'a> {
     pub name: &'a str,
     pub wanted: &'a Configuration,
     pub mapped: &'a Mapped<ClusterApi>,
+    pub forces_upgrade: bool,
 }
 
 impl Updater<'_> {
@@ -116,7 +120,8 @@ impl Updater<'_> {
         let request = match step {
             Step::Version(version) => {
                 let request = eks.update_cluster_version().name(self.name).version(version.to_string());
-                return Ok(request.send().aws().await?.update.and_then(|update| update.id));
+                let reply = request.set_force(self.forces_upgrade.then_some(true)).send().aws().await?;
+                return Ok(reply.update.and_then(|update| update.id));
             }
             Step::Encryption(key_arn) => {
                 let request = eks.associate_encryption_config().cluster_name(self.name);

@@ -205,7 +205,7 @@ pub(super) async fn list_all(api: &Api, resource: &Resource, selector: &str) -> 
 #[derive(Clone)]
 pub struct Found {
     pub(super) api: Api,
-    pub(super) kind: String,
+    pub kind: String,
     pub(super) live: Live,
 }
 

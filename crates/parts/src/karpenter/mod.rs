@@ -2,6 +2,7 @@
 
 pub mod api;
 mod blockers;
+pub mod compatibility;
 mod drain;
 pub mod event_rule;
 pub mod fleet;

@@ -33,6 +33,7 @@ pub struct ObjectAt {
     pub force: bool,
 }
 
+#[derive(Clone)]
 pub struct Object {
     pub at: ObjectAt,
     pub served: Arc<Served>,

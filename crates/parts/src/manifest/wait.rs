@@ -90,7 +90,8 @@ impl Part for Wait {
             .kube(&self.at.cluster)
             .await?
             .cluster
-            .api(BOOKKEEPER, (job.deadline() - reserve).into());
+            .api(BOOKKEEPER, (job.deadline() - reserve).into())
+            .reporting_to(Some(std::sync::Arc::new(job.wait_reporter())));
 
         let objects =
             Vec::from_iter(self.ready.iter().filter_map(|location| Some((*location.latest()?).clone())));

@@ -12,6 +12,6 @@ pub mod launch_template;
 pub mod managed_group;
 pub mod placement_group;
 pub mod powershell;
-mod readiness;
+pub(crate) mod readiness;
 pub mod roll;
 pub mod sizes;

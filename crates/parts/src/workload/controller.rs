@@ -7,6 +7,7 @@ use async_trait::async_trait;
 use eks_chart::Values;
 use eks_engine::{Comparison, Job, Part, Result};
 use eks_helm::Record;
+use eks_kube::changes::Changes;
 use serde_json::Value as Json;
 
 use super::release::{LiveRelease, Release, ReleaseAt, is_installed_by_helm};
@@ -30,8 +31,8 @@ impl From<Release> for Controller {
 }
 
 impl Controller {
-    /// Like [`Release::dry_run`], given the latest revision.
-    pub async fn dry_run(&self, record: Option<&Record>) -> Result<()> {
+    /// Like [`Release::dry_run`], given the latest revision. Returns what an upgrade changes.
+    pub async fn dry_run(&self, record: Option<&Record>) -> Result<Changes> {
         self.over(record).dry_run_over(record, "chart").await
     }
 
@@ -122,6 +123,10 @@ impl Part for Controller {
 
     fn compare(&self, live: &LiveRelease, comparison: &mut Comparison) {
         self.over(Some(&live.record)).compare(live, comparison);
+    }
+
+    fn inputs(&self) -> Option<String> {
+        self.release.inputs()
     }
 
     async fn prepare(&self, live: Option<&LiveRelease>) -> Result<()> {

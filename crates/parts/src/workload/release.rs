@@ -7,6 +7,7 @@ use async_trait::async_trait;
 use eks_chart::{Chart, Values};
 use eks_engine::{Claim, Comparison, Error, Field, Job, NoteEdit, Notepad, OwnerTag, Part, Remote, Result};
 use eks_helm::{Deployment, Extras, Labels, Record, Releases, Source};
+use eks_kube::changes::Changes;
 
 use super::credentials::PodCredentials;
 use super::registry::{at_chart, blame, fetch_chart};
@@ -172,6 +173,11 @@ impl Part for Release {
         drift.iter().for_each(|line| comparison.differs(line));
     }
 
+    fn inputs(&self) -> Option<String> {
+        let content = serde_json::json!([self.source.version, self.values, self.extras]);
+        Some(digest([self.source_digest(), content.to_string()]))
+    }
+
     async fn prepare(&self, live: Option<&LiveRelease>) -> Result<()> {
         let record = live.map(|live| &live.record);
         if !record.is_some_and(|record| self.is_described_by(record)) {
@@ -235,12 +241,12 @@ impl Release {
     /// If the release is going to change, fetches and renders its chart, and checks what the cluster would refuse. It
     /// writes nothing. `attribute` is the argument that describes the chart.
     pub async fn dry_run(&self, attribute: &str) -> Result<()> {
-        self.dry_run_over(self.at.record().await?.as_ref(), attribute).await
+        self.dry_run_over(self.at.record().await?.as_ref(), attribute).await.map(drop)
     }
 
-    pub(super) async fn dry_run_over(&self, record: Option<&Record>, attribute: &str) -> Result<()> {
+    pub(super) async fn dry_run_over(&self, record: Option<&Record>, attribute: &str) -> Result<Changes> {
         if record.is_some_and(|record| self.is_described_by(record)) {
-            return Ok(());
+            return Ok(Changes::default());
         }
         let checked = async {
             let deployment =
@@ -330,7 +336,8 @@ impl Release {
             .at
             .releases()
             .await?
-            .expecting(self.credentials.iter().map(PodCredentials::injection).collect()))
+            .expecting(self.credentials.iter().map(PodCredentials::injection).collect())
+            .reporting_to(Arc::new(job.wait_reporter())))
     }
 
     async fn repair(&self, job: &Job) -> Result<()> {

@@ -16,13 +16,7 @@ pub async fn find_release(kube: &Kube, wanted: Option<&str>, chart: &str, usual:
     let is_wanted = |namespace: &str, name: &str| {
         wanted.is_none_or(|wanted| wanted == name || wanted.split_once('/') == Some((namespace, name)))
     };
-    let in_effect = ListParams::default().labels("owner=helm,status notin (superseded,uninstalled)");
-    let secrets = Api::<core::Secret>::all(kube.client.clone()).list_metadata(&in_effect).kube().await?;
-    let releases: BTreeSet<_> = secrets
-        .iter()
-        .filter_map(|secret| Some((secret.namespace()?, secret.labels().get("name")?.clone())))
-        .collect();
-
+    let releases = release_names(kube).await?;
     let mut records = Vec::new();
     for (namespace, name) in releases.iter().filter(|(namespace, name)| is_wanted(namespace, name)) {
         records.extend(kube.releases.current(namespace, name).helm().await?);
@@ -44,4 +38,14 @@ pub async fn find_release(kube: &Kube, wanted: Option<&str>, chart: &str, usual:
         Error::new(format!("the cluster has no release of {chart}{named}"))
             .advise("`helm list --all-namespaces` shows its releases; the id is CLUSTER/NAME or CLUSTER/NAMESPACE/NAME.")
     })
+}
+
+/// The namespace and the name of every release in the cluster.
+pub async fn release_names(kube: &Kube) -> Result<BTreeSet<(String, String)>> {
+    let in_effect = ListParams::default().labels("owner=helm,status notin (superseded,uninstalled)");
+    let secrets = Api::<core::Secret>::all(kube.client.clone()).list_metadata(&in_effect).kube().await?;
+    Ok(secrets
+        .iter()
+        .filter_map(|secret| Some((secret.namespace()?, secret.labels().get("name")?.clone())))
+        .collect())
 }

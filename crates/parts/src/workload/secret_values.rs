@@ -13,6 +13,10 @@ pub struct SecretValues(pub Values);
 impl SecretValues {
     /// A template or the API server may quote a value as it is, with escapes, or in base64.
     pub(super) fn hide_in(&self, error: Error) -> Error {
+        Error { message: self.hidden_in(&error.message), ..error }
+    }
+
+    pub fn hidden_in(&self, message: &str) -> String {
         let mut texts = Vec::new();
         self.0.values().for_each(|value| collect(value, &mut texts));
         // Hiding shorter texts would garble the message.
@@ -23,9 +27,7 @@ impl SecretValues {
         };
         let mut spellings = Vec::from_iter(texts.iter().flat_map(spellings));
         spellings.sort_by_key(|text| std::cmp::Reverse(text.len()));
-        let message =
-            spellings.iter().fold(error.message.clone(), |message, text| message.replace(text, "(hidden)"));
-        Error { message, ..error }
+        spellings.iter().fold(message.to_owned(), |message, text| message.replace(text, "(hidden)"))
     }
 }
 

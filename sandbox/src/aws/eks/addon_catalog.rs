@@ -130,7 +130,12 @@ const OFFERS: &[Offer] = &[
     },
     Offer { name: "aws-guardduty-agent", namespace: "amazon-guardduty", needs_nodes: false, ..PLAIN },
     Offer { name: "eks-node-monitoring-agent", needs_nodes: false, ..PLAIN },
-    Offer { name: "metrics-server", ..PLAIN },
+    // Like kube-proxy, it has versions for each Kubernetes version, so that a test can leave an add-on behind.
+    Offer {
+        name: "metrics-server",
+        versions: ["v0.{}-eksbuild.3", "v0.{}-eksbuild.2", "v0.{}-eksbuild.1"],
+        ..PLAIN
+    },
     Offer { name: "kube-state-metrics", namespace: "kube-state-metrics", ..PLAIN },
     Offer {
         name: "prometheus-node-exporter",

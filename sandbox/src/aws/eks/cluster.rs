@@ -37,6 +37,8 @@ pub struct Cluster {
     pub identity_provider: Option<Record>,
     /// The configuration of Auto Mode whose objects are in the cluster, or null.
     pub installed_compute: Value,
+    /// The summaries of upgrade insights. Only a test adds any.
+    pub insights: Vec<Value>,
     pub updates: Updates,
     /// The version that a rollback may return to.
     pub previous_version: Option<String>,

@@ -119,6 +119,7 @@ pub fn create<'a>(
         capabilities: BTreeMap::new(),
         identity_provider: None,
         installed_compute: Value::Null,
+        insights: Vec::new(),
         updates: Updates::default(),
         previous_version: None,
     };

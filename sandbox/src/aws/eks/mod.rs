@@ -107,6 +107,7 @@ fn within_cluster(cloud: &Cloud, state: &mut State, call: &Call) -> AwsResult {
     }
     match action {
         "DescribeCluster" => Ok(cluster.description()),
+        "ListInsights" => page(input, "insights", cluster.insights.clone()),
         "DeleteCluster" => cluster_lifecycle::delete(cluster),
         "UpdateClusterConfig" | "UpdateClusterVersion" | "AssociateEncryptionConfig" => {
             cluster_update::start(aws, cluster, action, input)

@@ -16,6 +16,7 @@ const ROUTES: &[(&str, &str, &str)] = &[
     ("POST", "clusters/:clusterName/encryption-config/associate", "AssociateEncryptionConfig"),
     ("GET", "clusters/:clusterName/updates", "ListUpdates"),
     ("GET", "clusters/:clusterName/updates/:updateId", "DescribeUpdate"),
+    ("POST", "clusters/:clusterName/insights", "ListInsights"),
     ("GET", "cluster-versions", "DescribeClusterVersions"),
     ("GET", "access-policies", "ListAccessPolicies"),
     ("GET", "clusters/:clusterName/access-entries", "ListAccessEntries"),

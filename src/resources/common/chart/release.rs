@@ -3,11 +3,13 @@
 use eks_chart::Values;
 use eks_engine::{Error, ErrorKind, Graph, PartId, Remote, Result};
 use eks_helm::{Record, Source};
-use eks_parts::FromReference;
+use eks_kube::changes::Changes;
+use eks_kube::shortened_list;
 use eks_parts::clients::{Aws, Cluster};
 use eks_parts::workload::controller::Controller;
 use eks_parts::workload::namespace::NamespaceAt;
 use eks_parts::workload::release::{Release, ReleaseAt};
+use eks_parts::{FromReference, upgrade};
 
 use crate::lifecycle::{Context, Phase, Review};
 
@@ -50,6 +52,37 @@ pub async fn current_record(context: &Context, controller: &Controller) -> Resul
     })
 }
 
+fn warn_of_changes(release: &Release, changes: &Changes, review: &mut Review) {
+    let listing = release.secret_values.hidden_in(&changes.listing());
+    let effects = [("restarts the pods of", &changes.restarted), ("deletes", &changes.deleted)];
+    let effects = effects.iter().filter(|(_, names)| !names.is_empty());
+    let effects = Vec::from_iter(
+        effects.map(|(verb, names)| format!("{verb} {}", shortened_list(names).replace("; ", ", "))),
+    );
+    let summary = if effects.is_empty() { "restarts no pod".to_owned() } else { effects.join(", and ") };
+    if !listing.is_empty() {
+        review.warn(
+            "",
+            format!("the upgrade of {} {summary}. These objects change:\n{listing}", release.at.title()),
+        );
+    }
+}
+
+/// If the same plan upgrades the cluster, the chart must suit the new version.
+async fn review_upgrade(context: &Context, release: &Release, record: Option<&Record>) -> Result<()> {
+    let Some((upgrade, record)) = context.aws.cluster_change(&release.at.cluster).upgrade.zip(record) else {
+        return Ok(());
+    };
+    if upgrade.is_forced || context.phase != Phase::Plan || !upgrade.awaits(context.owner().as_ref()) {
+        return Ok(());
+    }
+    let chart = &release.fetch(Some(&record.chart_version)).await?.metadata;
+    match upgrade::chart_problem((&chart.name, &chart.version), &chart.kube_version, upgrade.target) {
+        Some((problem, remedy)) => Err(Error::new(problem).advise(remedy).at("chart.version")),
+        None => Ok(()),
+    }
+}
+
 /// Checks that the release can be installed, or upgraded from `record`.
 pub async fn review_change(
     context: &Context,
@@ -66,7 +99,8 @@ pub async fn review_change(
         );
         review.warn("values", warning);
     }
-    controller.dry_run(record).await?;
+    warn_of_changes(&controller.release, &controller.dry_run(record).await?, review);
+    review_upgrade(context, &controller.release, record).await?;
     if creates_namespace || record.is_some() {
         return Ok(());
     }

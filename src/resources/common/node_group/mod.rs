@@ -5,6 +5,7 @@ mod blueprint;
 mod bootstrap;
 mod capacity_review;
 mod combinations;
+mod consequences;
 mod given_template;
 mod group_tags;
 mod hardware;
@@ -29,6 +30,7 @@ pub use bootstrap::Bootstrap;
 pub use linux_settings::LinuxSettings;
 pub use nodes::{Nodes, Start};
 pub use outputs::Outputs;
+pub use review::review_without_cluster;
 
 /// A roll takes minutes per node. If a node does not join or drain, the roll fails much sooner than this.
 pub const TIMEOUT: Duration = Duration::from_secs(3 * 3600);

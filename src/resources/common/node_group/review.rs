@@ -6,6 +6,8 @@ use eks_parts::cluster::terms::KubernetesVersion;
 use eks_parts::nodes::hardware::{InstanceType, vpc_of_security_group, vpc_of_subnet};
 use eks_parts::nodes::image::{AmiType, Family, Image, ImageFacts, ImageRelease, check_bottlerocket_cluster};
 use eks_parts::nodes::launch_template::DEFAULT_HOP_LIMIT;
+use eks_parts::upgrade::SKEW;
+use eks_plugin::{Value, ValueExt};
 use futures::future::try_join_all;
 use futures::try_join;
 
@@ -14,14 +16,24 @@ use super::launch::kept_image;
 use super::nodes::{Nodes, Start};
 use super::outputs::Outputs;
 use super::user_data;
-use crate::lifecycle::{Context, Review};
+use crate::lifecycle::{Context, Phase, Review};
 use crate::resources::common::{node_role, windows_support};
 
 /// The instance families on which EKS does not support Windows, and the one size that is exempt.
 const NO_WINDOWS: [&str; 6] = ["c3", "c4", "d2", "i2", "m4", "r3"];
 const NO_WINDOWS_EXCEPT: &str = "m4.16xlarge";
-/// How many minor versions a kubelet may be behind the API server.
-const SKEW: u16 = 3;
+const UNKNOWN_TYPE: &str = "is not an instance type in this region; check the name";
+
+/// Checks the instance types of a group whose cluster does not exist yet.
+pub async fn review_without_cluster(aws: &Aws, config: &Value) -> Result<()> {
+    let Value::List(types) = config.at("instance_types") else { return Ok(()) };
+    for name in types.iter().filter_map(ValueExt::as_str) {
+        if InstanceType::find(aws, name).await?.is_none() {
+            return Err(Error::new(format!("{name} {UNKNOWN_TYPE}")).at("instance_types"));
+        }
+    }
+    Ok(())
+}
 
 impl Nodes<'_> {
     pub async fn review(
@@ -70,13 +82,14 @@ impl Nodes<'_> {
         if let Some(imported) = prior.filter(|_| context.is_imported() && context.changing) {
             self.review_import(imported, review)?;
         }
-        if prior.is_some() && (context.changing || *image != kept_image(context)) {
+        if let Some(former) = prior.filter(|_| context.changing || *image != kept_image(context)) {
+            self.warn_of_replaced_nodes(context, former, design, review).await?;
             self.review_new_nodes(context, prior, design, review).await?;
         }
         if self.is_windows() {
             windows_support::review(context, &cluster, review).await?;
         }
-        self.review_version(&cluster, prior.filter(|_| self.exists(context)), review)
+        self.review_version(context, &cluster, prior.filter(|_| self.exists(context)), review)
     }
 
     /// Warns of effects on the nodes that the plan does not show.
@@ -89,13 +102,6 @@ impl Nodes<'_> {
     ) -> Result<()> {
         let outputs = context.prior::<Outputs>();
         let name = outputs.name.unwrap_or_default();
-        if self.is_successor(context) {
-            let warning = format!(
-                "node group {name:?} cannot take this change in place, so a new group replaces it. The new group starts \
-                 at the old one's size. When its nodes are Ready, the old nodes are drained and the old group is deleted."
-            );
-            review.warn("", warning);
-        }
         let Some(template) = &design.template else { return Ok(()) };
         let live = template.at.observe().await?;
         let gets_first_template =
@@ -187,10 +193,19 @@ impl Nodes<'_> {
         }
     }
 
-    fn review_version(&self, cluster: &Cluster, prior: Option<Nodes>, review: &mut Review) -> Result<()> {
+    fn review_version(
+        &self,
+        context: &Context,
+        cluster: &Cluster,
+        prior: Option<Nodes>,
+        review: &mut Review,
+    ) -> Result<()> {
         const AT: &str = "kubernetes_version";
-        let of_cluster =
-            cluster.version.parse::<KubernetesVersion>().ok().filter(|_| self.own_image().is_none());
+        let planned = context.aws.cluster_change(&cluster.name).upgrade.map(|upgrade| upgrade.target);
+        let planned = planned.filter(|_| context.phase == Phase::Plan);
+        let of_cluster = planned
+            .or(cluster.version.parse::<KubernetesVersion>().ok())
+            .filter(|_| self.own_image().is_none());
         let (Some(version), Some(of_cluster)) = (self.group.kubernetes_version, of_cluster) else {
             return Ok(());
         };
@@ -209,7 +224,16 @@ impl Nodes<'_> {
                 .advise(format!("Set it to \"{}\".", before.unwrap_or(of_cluster)))
                 .at(AT));
         }
-        if version.minor + SKEW < of_cluster.minor {
+        if let Some(target) = planned.filter(|target| version < *target) {
+            let name = self.name(context);
+            let remedy = "To have it follow, set kubernetes_version to the version of the eks_cluster.";
+            review.warn(
+                AT,
+                format!(
+                    "node group {name:?} stays on {version} while its cluster moves to {target}. {remedy}"
+                ),
+            );
+        } else if version.minor + SKEW < of_cluster.minor {
             let warning = format!(
                 "the nodes run {version}, more than {SKEW} versions behind the cluster's {of_cluster}. \
                  Kubernetes does not support that: raise it."
@@ -302,7 +326,7 @@ impl Nodes<'_> {
             return Some("is not supported for Windows nodes; use a newer family, such as m5".to_owned());
         }
         let Some(found) = found else {
-            return Some("is not an instance type in this region; check the name".to_owned());
+            return Some(UNKNOWN_TYPE.to_owned());
         };
         if !found.architectures.iter().any(|supported| supported == architecture) {
             let is_arm = found.architectures.iter().any(|supported| supported == "arm64");

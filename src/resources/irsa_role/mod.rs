@@ -51,7 +51,11 @@ impl ResourceType for IrsaRole {
         let id = cluster
             .map_or_else(|| role.arn.to_string(), |cluster| format!("{}/{}", cluster.name, role.arn.name()));
         let design = QuotaUsage { trust_size: trust.size(), own_policies: role.policy_arns.len() };
-        let permissions_json = self.permissions_json(&context.aws)?;
+        // A state that lacks the output gets it at the role's next change.
+        let is_shown = context.changing
+            || context.is_imported()
+            || context.prior::<Outputs>().permissions_json.is_some();
+        let permissions_json = self.permissions_json(&context.aws)?.filter(|_| is_shown);
         Ok(Blueprint::new(id, graph, design, move || Outputs {
             name: role.part.map(|_| role.arn.name().to_owned()),
             arn: role.arn.to_string(),

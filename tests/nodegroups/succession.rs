@@ -37,7 +37,7 @@ fn the_new_group_takes_over_the_size_and_the_pods_whatever_fails_on_the_way() {
 
     let larger = |more: &str| group(&format!("instance_types = [\"m5.xlarge\"]\n{more}"));
     let plan = terraform.write(larger("update = { drain_timeout = \"1s\" }")).plan();
-    plan.output.assert_contains("the old nodes are drained");
+    plan.output.assert_contains("of the old group and deletes it");
     assert_eq!(plan.actions(WIN), ["update"]);
     assert_eq!(plan.change(WIN)["after_unknown"]["name"], true);
     assert_eq!(plan.change(WIN)["after"]["node_role_arn"], old["node_role_arn"]);

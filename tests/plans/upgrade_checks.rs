@@ -60,6 +60,12 @@ fn each_check_stops_the_upgrade_before_any_write_unless_it_is_forced() {
         eks(&sandbox, "POST", "sandbox/addons", json!({"addonName": name, "resolveConflicts": "OVERWRITE"}));
     }
     record_old_release(&sandbox);
+    let mut proxy = shop("kube-proxy:v1.31.2-eksbuild.3", 1, json!({"nowhere": "true"}));
+    proxy["spec"].as_object_mut().unwrap().remove("replicas");
+    (proxy["kind"], proxy["metadata"]) =
+        (json!("DaemonSet"), json!({"name": "kube-proxy", "namespace": "kube-system"}));
+    sandbox.kubectl(&["delete", "daemonset/kube-proxy", "--namespace=kube-system", "--ignore-not-found"]);
+    sandbox.kubectl_apply(&proxy.to_string());
     sandbox.kubectl_apply(&shop("shop", 1, json!({"kubernetes.io/os": "linux"})).to_string());
     sandbox.kubectl_apply(&budget_of_shop(1).to_string());
     eventually("the budget covers the pod", || {
@@ -75,6 +81,7 @@ fn each_check_stops_the_upgrade_before_any_write_unless_it_is_forced() {
         "node group \"old\" would be on 1.31, more than 3 minor versions behind 1.35",
         "1 of the nodes of group \"old\" would be on 1.31",
         "the add-on kube-proxy would be on 1.31",
+        "the pods of kube-proxy would be on 1.31",
         "go only as far as 1.34 now",
         "the add-on metrics-server v0.1.31",
         "the chart legacy 1.0.0 needs Kubernetes < 1.33.0-0",

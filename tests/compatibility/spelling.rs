@@ -85,7 +85,7 @@ fn literals_and_typed_variables_mean_the_same_and_take_drift() {
         drifted["description"] = json!("edited");
         assert_eq!(plan.change(JOBS)["before"]["role"], drifted);
         terraform.run(&["apply", "plan.bin"]);
-        assert_eq!(role()["Description"].text(), "");
+        assert!(role()["Description"].text().starts_with("For the pods of Fargate profile jobs"));
 
         terraform.destroy();
         sandbox.assert_inventory(&before);

@@ -87,6 +87,7 @@ fn drawn_for(resource: &Value) -> Vec<(String, String)> {
         ("issuer", issuer_id(&attributes["oidc_issuer"])),
         // Only those that EKS creates end in a random id.
         holding("arn", ":fargateprofile/"),
+        holding("arn", ":capability/"),
         holding("autoscaling_group_name", "eks-"),
         ("id", attributes["id"].as_str().filter(|id| id.starts_with("sg-"))),
         ("nat_public_ips", attributes["nat_public_ips"][0].as_str()),

@@ -121,9 +121,7 @@ impl<'a> Deployer<'a> {
     }
 
     fn dismiss(self) {
-        let (aws, role) = (self.0.aws(), ("RoleName", "deployer"));
-        aws.rest("eks", "DELETE", &Self::entry(), Value::Null);
-        aws.query("iam", "DeleteRolePolicy", &[role, ("PolicyName", "permissions")]);
-        aws.query("iam", "DeleteRole", &[role]);
+        self.0.aws().rest("eks", "DELETE", &Self::entry(), Value::Null);
+        self.0.aws().remove_role("deployer");
     }
 }

@@ -96,6 +96,9 @@ fn by_type(type_name: &str, path: &str) -> Option<Json> {
     Some(match (type_name, path) {
         ("eks_addon", "configuration") => json!(["podLabels: {a: b}", "podLabels: {a: c}"]),
         ("eks_addon", "version") => json!(["v1.53.0-eksbuild.1"]),
+        // The example is of ACK, which takes no settings of Argo CD.
+        ("eks_capability", path) if path.starts_with("configuration.argo_cd") => json!([]),
+        ("eks_capability", "type") => json!(["KRO"]),
         ("eks_cluster", "auto_mode") => json!([{"enabled": true}]),
         ("eks_cluster", "hybrid") => json!([{"node_cidrs": ["172.16.0.0/20"]}]),
         ("eks_cluster", "identity_provider") => {

@@ -60,7 +60,7 @@ fn a_new_tag_takes_few_lines_and_no_warning() {
     let plan_with = |arguments| terraform.write(config(TWO_TAGS) + &pool(arguments)).plan().output;
     plan_with("labels = { tier = \"web\" }")
         .assert_contains("Karpenter replaces the 1 node of pool \"general\"");
-    assert_eq!(plan_with("weight = 10").warnings(), NOTHING);
+    assert_eq!(plan_with("limits = { cpu = 64 }").warnings(), NOTHING);
 }
 
 #[test]

@@ -45,7 +45,7 @@ impl Sandbox {
 }
 
 impl Aws {
-    /// Creates a role that trusts these AWS principals and has `policy` inline, and returns its ARN.
+    /// Creates a role that trusts these AWS principals and has `policy` as managed policies, and returns its ARN.
     #[track_caller]
     pub fn add_role(&self, name: &str, trusted: &[&str], policy: &Value) -> String {
         let actions = ["sts:AssumeRole", "sts:TagSession"];
@@ -62,6 +62,18 @@ impl Aws {
             self.query("iam", "AttachRolePolicy", &[role, ("PolicyArn", created["Policy"]["Arn"].text())]);
         }
         created["Role"]["Arn"].text().to_owned()
+    }
+
+    /// Deletes a role that [`add_role`](Self::add_role) has created, with its policies.
+    #[track_caller]
+    pub fn remove_role(&self, name: &str) {
+        let role = ("RoleName", name);
+        for policy in self.query("iam", "ListAttachedRolePolicies", &[role])["AttachedPolicies"].items() {
+            let arn = ("PolicyArn", policy["PolicyArn"].text());
+            self.query("iam", "DetachRolePolicy", &[role, arn]);
+            self.query("iam", "DeletePolicy", &[arn]);
+        }
+        self.query("iam", "DeleteRole", &[role]);
     }
 
     /// A client with a new session of the role.

@@ -71,8 +71,7 @@ fn each_service_refuses_in_its_own_words_and_a_changed_policy_counts_at_once() {
 
     // The session does not pass to another role of the same name.
     iam("DetachRolePolicy", &[role, granted]);
-    iam("DeleteRolePolicy", &[role, ("PolicyName", "permissions")]);
-    iam("DeleteRole", &[role]);
+    aws.remove_role("nobody");
     aws.add_role("nobody", &[ACCOUNT], &policy(allow(&["*"])));
     assert_refused(describe(), "InvalidClientTokenId");
 }

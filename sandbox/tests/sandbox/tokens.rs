@@ -91,8 +91,7 @@ fn the_endpoint_admits_only_good_tokens_of_mapped_principals() {
     list(&viewer, "default").unwrap();
     list(&viewer, "kube-system").unwrap_err().assert_contains("Forbidden");
 
-    aws.query("iam", "DeleteRolePolicy", &[("RoleName", "viewer"), ("PolicyName", "permissions")]);
-    aws.query("iam", "DeleteRole", &[("RoleName", "viewer")]);
+    aws.remove_role("viewer");
     create_role(aws, "viewer", "ec2.amazonaws.com");
     list(&viewer, "default").unwrap_err().assert_contains("is for a deleted role");
 }

@@ -41,7 +41,9 @@ impl ResourceType for Addon {
         let applied = context.applied_arguments::<Self>().and_then(|applied| applied.identity());
         // A failed apply may have bound a role without recording its arguments.
         let loses_role = role.is_none() && !context.is_imported() && context.prior_parts().contains_key(ROLE);
-        let former = (loses_role || applied == Some(WorkloadIdentity::PodIdentity)).then(Default::default);
+        // It may also have switched to Pod Identity, so a role that uses IRSA rules out any association.
+        let decides = loses_role || role.is_some() || applied == Some(WorkloadIdentity::PodIdentity);
+        let former = decides.then(Default::default);
         let associations =
             setting(role.as_ref().and_then(AddonRole::associations), former, Default::default());
         let addon = OwnAddon {

@@ -2,35 +2,60 @@
 
 use std::sync::Arc;
 
-use eks_plugin::Catalog;
+use eks_plugin::{Catalog, Listing, Resource};
 
-use crate::lifecycle::{Lifecycle, Lookup};
+use crate::lifecycle::{Call, Invocation, Lifecycle, List, Lookup, Survey, identity_schema};
 use crate::provider::Connection;
-use crate::{data_sources, ephemeral_resources, resources};
+use crate::{actions, data_sources, ephemeral_resources, functions, resources};
+
+macro_rules! resources {
+    ($($module:ident::$resource:ident,)+) => {
+        fn resources(connection: &Arc<Connection>) -> Vec<Box<dyn Resource>> {
+            vec![$(Box::new(Lifecycle::<resources::$module::$resource>::new(connection)),)+]
+        }
+
+        pub fn survey(connection: &Arc<Connection>) -> Survey {
+            Survey::new(connection, vec![$(Box::new(Lifecycle::<resources::$module::$resource>::new(connection)),)+])
+        }
+    };
+}
+
+// A survey goes through the resources in this order, so each comes before those that could import a part of it.
+resources! {
+    cluster::EksCluster,
+    vpc::Vpc,
+    network_tags::NetworkTags,
+    nodegroup::Nodegroup,
+    windows_nodegroup::WindowsNodegroup,
+    fargate_profile::FargateProfile,
+    addon::Addon,
+    capability::EksCapability,
+    karpenter_install::KarpenterInstall,
+    karpenter_nodepool::KarpenterNodepool,
+    load_balancer_controller::LoadBalancerController,
+    externaldns::ExternalDns,
+    controller::CatalogController,
+    helm_release::HelmRelease,
+    irsa_role::IrsaRole,
+    access::Access,
+    security_group::SecurityGroup,
+    manifest::Manifest,
+}
 
 pub fn catalog(connection: &Arc<Connection>) -> Catalog {
+    let survey = Arc::new(survey(connection));
+    let list = |type_name| Box::new(List { type_name, survey: survey.clone() }) as Box<dyn Listing>;
     Catalog {
-        resources: vec![
-            Box::new(Lifecycle::<resources::access::Access>::new(connection)),
-            Box::new(Lifecycle::<resources::addon::Addon>::new(connection)),
-            Box::new(Lifecycle::<resources::capability::EksCapability>::new(connection)),
-            Box::new(Lifecycle::<resources::cluster::EksCluster>::new(connection)),
-            Box::new(Lifecycle::<resources::controller::CatalogController>::new(connection)),
-            Box::new(Lifecycle::<resources::externaldns::ExternalDns>::new(connection)),
-            Box::new(Lifecycle::<resources::fargate_profile::FargateProfile>::new(connection)),
-            Box::new(Lifecycle::<resources::helm_release::HelmRelease>::new(connection)),
-            Box::new(Lifecycle::<resources::irsa_role::IrsaRole>::new(connection)),
-            Box::new(Lifecycle::<resources::karpenter_install::KarpenterInstall>::new(connection)),
-            Box::new(Lifecycle::<resources::karpenter_nodepool::KarpenterNodepool>::new(connection)),
-            Box::new(Lifecycle::<resources::load_balancer_controller::LoadBalancerController>::new(
-                connection,
-            )),
-            Box::new(Lifecycle::<resources::manifest::Manifest>::new(connection)),
-            Box::new(Lifecycle::<resources::network_tags::NetworkTags>::new(connection)),
-            Box::new(Lifecycle::<resources::nodegroup::Nodegroup>::new(connection)),
-            Box::new(Lifecycle::<resources::security_group::SecurityGroup>::new(connection)),
-            Box::new(Lifecycle::<resources::vpc::Vpc>::new(connection)),
-            Box::new(Lifecycle::<resources::windows_nodegroup::WindowsNodegroup>::new(connection)),
+        resources: resources(connection),
+        identity: identity_schema(),
+        list_resources: survey.type_names().into_iter().map(list).collect(),
+        actions: vec![
+            Box::new(Invocation::<actions::restart_release::RestartRelease>::new(connection)),
+            Box::new(Invocation::<actions::roll_nodegroup::RollNodegroup>::new(connection)),
+        ],
+        functions: vec![
+            Box::new(Call::<functions::preset_policy::PresetPolicy>::default()),
+            Box::new(Call::<functions::split_yaml::SplitYaml>::default()),
         ],
         data_sources: vec![
             Box::new(Lookup::<data_sources::cluster::ClusterData>::new(connection)),

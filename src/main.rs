@@ -1,9 +1,10 @@
 mod install;
 
 use std::error::Error;
+use std::io::Write;
 use std::process::ExitCode;
 
-use terraform_provider_eks::{catalog, provider};
+use terraform_provider_eks::{catalog, discover, provider};
 
 /// An unoptimized AWS call needs more than a thread's usual stack. Only what is used takes memory.
 const STACK_SIZE: usize = 16 << 20;
@@ -20,6 +21,11 @@ fn main() -> ExitCode {
             println!("{}", greeting());
             Ok(())
         }
+        ["discover", cluster] => discover(cluster, false),
+        ["discover", cluster, "--resources"] | ["discover", "--resources", cluster] => {
+            discover(cluster, true)
+        }
+        ["discover", ..] => Err(greeting().into()),
         _ => serve(),
     };
     match result {
@@ -35,15 +41,29 @@ fn main() -> ExitCode {
 fn greeting() -> String {
     format!(
         "This is terraform-provider-eks {}, a plugin that Terraform and OpenTofu start by themselves.\n\
-         To put it where `terraform init` finds it, run: {} install [DIR]",
+         To put it where `terraform init` finds it, run: {command} install [DIR]\n\
+         To print import blocks for all that a cluster has, run: {command} discover CLUSTER[@REGION] [--resources]",
         env!("CARGO_PKG_VERSION"),
-        std::env::args_os().next().unwrap_or_default().display()
+        command = std::env::args_os().next().unwrap_or_default().display()
     )
 }
 
+fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
+    tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(STACK_SIZE).build()
+}
+
+fn discover(cluster: &str, with_resources: bool) -> Result<(), Box<dyn Error>> {
+    let (runtime, cluster) = (runtime()?, cluster.to_owned());
+    // The main thread's stack is too small.
+    let survey = runtime.spawn(async move { discover::discover(&cluster, with_resources).await });
+    let found = runtime.block_on(survey)??;
+    std::io::stdout().write_all(found.blocks.as_bytes())?;
+    found.remarks.iter().for_each(|remark| eprintln!("Warning: {remark}"));
+    Ok(())
+}
+
 fn serve() -> Result<(), Box<dyn Error>> {
-    let runtime =
-        tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(STACK_SIZE).build()?;
+    let runtime = runtime()?;
     let served = runtime.block_on(eks_plugin::serve(provider::Eks::new(catalog), &greeting()));
     // Terraform has exited, so there is no reason to wait for a chart that is still rendering.
     runtime.shutdown_background();

@@ -17,6 +17,8 @@ pub struct Context {
     pub phase: Phase,
     /// Whether the resource is being created or updated, or would be by this plan.
     pub changing: bool,
+    /// Whether the resource has been imported, and its arguments are known to be exactly those that the import found.
+    pub(super) is_as_imported: bool,
     /// Whether the resource is being destroyed.
     pub is_destroy: bool,
     /// How many generated names have been passed over because they are taken.
@@ -52,6 +54,12 @@ impl Context {
     /// Whether the resource has been imported, and no apply has claimed its parts yet.
     pub fn is_imported(&self) -> bool {
         !self.is_new() && self.owner().is_none()
+    }
+
+    /// Whether the objects are to stay as they are, even where the provider would have made them otherwise. That holds
+    /// until the resource changes, and an apply that only takes over what an import has found is no change.
+    pub fn leaves_as_found(&self) -> bool {
+        !self.changing || self.is_as_imported
     }
 
     /// Whether the state has an id. An import gets one from its first refresh.

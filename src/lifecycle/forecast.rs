@@ -36,7 +36,7 @@ impl<R: ResourceType> Lifecycle<R> {
     pub(super) async fn former_outline(&self, context: &Context, run: &Run) -> Option<Outline> {
         let (prior, ledger) = (&context.prior, state::ledger(&context.prior));
         let is_listed = |(name, drift): (&String, &String)| {
-            ledger.parts.contains_key(name) && drift != "no longer wanted"
+            ledger.parts.contains_key(name) && drift != eks_engine::NO_LONGER_WANTED
         };
         let is_whole = ledger.owner.is_some()
             && !ledger.is_unfinished

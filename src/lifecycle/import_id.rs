@@ -11,7 +11,7 @@ pub struct ImportId(pub String);
 
 impl ImportId {
     /// A role's name may contain an `@` too, so the text after the last `@` is split off only if it is a region.
-    pub(super) fn parse(text: &str) -> (Self, Option<Region>) {
+    pub fn parse(text: &str) -> (Self, Option<Region>) {
         let text = text.trim();
         match text.rsplit_once('@').and_then(|(id, region)| Some((id, region.parse().ok()?))) {
             Some((id, region)) => (Self(id.to_owned()), Some(region)),

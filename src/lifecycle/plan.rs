@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 
 use eks_engine::{Error, ErrorKind, Result};
-use eks_kube::shortened_list;
+use eks_kube::shortened_names;
 use eks_plugin::{Diagnostics, Plan, Value, ValueExt, is_write_only};
 
 use super::context::Phase;
@@ -217,10 +217,7 @@ impl<R: ResourceType> Lifecycle<R> {
         }
         let forecast = former.map(|old| self.forecast(old, &context, planned, &blueprint));
         if let Some(deleted) = forecast.as_ref().map(|it| &it.deleted).filter(|deleted| !deleted.is_empty()) {
-            warn(
-                diagnostics,
-                Error::new(format!("this deletes {}", shortened_list(deleted).replace("; ", ", "))),
-            );
+            warn(diagnostics, Error::new(format!("this deletes {}", shortened_names(deleted))));
         }
         let outputs = self.outputs_under_free_name(&arguments, &mut context, &blueprint, &run).await?;
         Ok(Prediction { outputs, forecast })
@@ -233,9 +230,11 @@ impl<R: ResourceType> Lifecycle<R> {
 
     fn plan_outputs(&self, prior: &Value, planned: &mut Value, config: &Value, predicted: &Value) {
         // If the unknown arguments turn out as they were, the second plan keeps every output.
+        let is_imported = prior.at("ownership.id").is_null();
         let may_be_unchanged = !prior.is_null()
             && !planned.is_known()
-            && planned.entries().all(|(name, value)| !value.is_known() || value == prior.at(name));
+            && (is_imported
+                || planned.entries().all(|(name, value)| !value.is_known() || value == prior.at(name)));
         let renewed = self.renewed(prior, planned, config);
         planned.set("parts", Value::Unknown);
         planned.set("ownership", Value::Unknown);

@@ -1,14 +1,15 @@
 //! Answers the plugin's calls for a resource by running the lifecycle's operations.
 
 use async_trait::async_trait;
+use eks_engine::Reads;
 use eks_plugin::schema::Schema;
-use eks_plugin::{Configurable, Diagnostics, Plan, Resource, Value, ValueExt};
+use eks_plugin::{Configurable, Diagnostics, ImportTarget, Plan, Resource, Value, ValueExt};
 
 use super::private::Private;
 use super::report::report;
 use super::resource::Lifecycle;
 use super::resource_type::ResourceType;
-use super::{resume, spelling, state, stub, verdict};
+use super::{identity, resume, spelling, state, stub, verdict};
 use crate::schema::{terraform_schema, upgrade, validate};
 
 impl<R: ResourceType> Configurable for Lifecycle<R> {
@@ -37,9 +38,10 @@ impl<R: ResourceType> Resource for Lifecycle<R> {
         if self.connection.session().is_err() {
             return state;
         }
+        let reads = Reads::of_refresh();
         let refreshed = match stub::is_stub(&state) {
-            true => self.refresh_stub(&state, diagnostics).await,
-            false => self.refresh(&state, diagnostics).await,
+            true => reads.scope(self.refresh_stub(&state, diagnostics)).await,
+            false => reads.scope(self.refresh(&state, diagnostics)).await,
         };
         let Ok(refreshed) = refreshed.map_err(|error| report(diagnostics, "read", R::NAME, error)) else {
             return state;
@@ -47,6 +49,7 @@ impl<R: ResourceType> Resource for Lifecycle<R> {
         let earlier = Private::decode(private).before_drift();
         *private = Private::for_state(&verdict::record_drift(&self.state_type, &earlier, &state, &refreshed));
         self.unplanned.add(&refreshed);
+        self.relay.pass(refreshed.at("parts"), reads);
         refreshed
     }
 
@@ -68,10 +71,14 @@ impl<R: ResourceType> Resource for Lifecycle<R> {
         diagnostics: &mut Diagnostics,
     ) -> Plan {
         let mut carried = Private::decode(private);
+        let reads = self.relay.take(prior.at("parts"));
         let plan = match stub::is_stub(&prior) {
-            true => self.propose_for_stub(&prior, &config, diagnostics).await,
-            false => self.propose_guarded(&prior, &config, &mut carried, diagnostics).await,
+            true => reads.scope(self.propose_for_stub(&prior, &config, diagnostics)).await,
+            false => reads.scope(self.propose_guarded(&prior, &config, &mut carried, diagnostics)).await,
         };
+        if plan.as_ref().is_ok_and(|plan| plan.state != prior) {
+            self.relay.pass(&config, reads);
+        }
         carried.has_prior_state |= !prior.is_null();
         if let Ok(plan) = &plan {
             carried.successor = (!carried.has_prior_state).then(|| resume::identity(&plan.state, &config));
@@ -118,8 +125,16 @@ impl<R: ResourceType> Resource for Lifecycle<R> {
         state
     }
 
-    async fn import(&self, id: &str, diagnostics: &mut Diagnostics) -> Value {
-        self.find(id).await.map_err(|error| report(diagnostics, "import", R::NAME, error)).unwrap_or_default()
+    async fn import(&self, target: ImportTarget<'_>, diagnostics: &mut Diagnostics) -> Value {
+        let found = match target {
+            ImportTarget::Id(id) => self.find(id).await,
+            ImportTarget::Identity(identity) => self.find_by_identity(&identity).await,
+        };
+        found.map_err(|error| report(diagnostics, "import", R::NAME, error)).unwrap_or_default()
+    }
+
+    fn identity(&self, state: &Value) -> Value {
+        identity::of_state(state)
     }
 
     fn move_from(&self, source_type: &str, source: &Value, diagnostics: &mut Diagnostics) -> Value {

@@ -19,10 +19,14 @@ impl<R: ResourceType> Lifecycle<R> {
         let arguments: R = state::arguments_in(prior)?;
         let (context, run) = (self.context(prior, prior, Phase::Read)?, self.run(prior, Operation::Read)?);
         let locate = locator(&arguments, &context);
-        let (ledger, mut state) =
-            (unlisted::whole_ledger(&arguments, &context, prior, &run).await?, prior.clone());
+        let lookups = futures::future::join(
+            unlisted::whole_ledger(&arguments, &context, prior, &run),
+            run.retry(|| arguments.blueprint(&context)),
+        );
+        let (ledger, blueprint) = eks_engine::read_ahead(&state::ledger(prior), &locate, lookups).await;
+        let (ledger, mut state) = (ledger?, prior.clone());
 
-        let mut reading = match run.retry(|| arguments.blueprint(&context)).await {
+        let mut reading = match blueprint {
             Ok(mut blueprint) => {
                 if R::CAN_GENERATE_NAME {
                     blueprint.graph.hold_back_a_tag();

@@ -1,13 +1,14 @@
 //! The struct on which every operation is implemented, and what all operations need.
 
 use std::marker::PhantomData;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, LazyLock, Mutex};
 
 use eks_engine::{Error, Result, Run};
 use eks_plugin::{Value, ValueExt};
 
 use super::context::{Context, Phase};
 use super::postponed::Postponed;
+use super::relay::Relay;
 use super::resource_type::ResourceType;
 use super::state::{self, Bookkeeping, Common};
 use super::unplanned::Unplanned;
@@ -17,11 +18,12 @@ use crate::schema::{Argument, Attribute, Output, Type};
 /// Serves the resource `R` to Terraform.
 pub struct Lifecycle<R> {
     pub(super) connection: Arc<Connection>,
-    pub(super) state_type: Type,
+    pub(super) state_type: LazyLock<Type>,
     pub(super) unplanned: Unplanned,
     /// The states of failed creates whose delete was skipped, until their successors resume them.
     pub(super) unfinished: Mutex<Vec<Value>>,
     pub(super) postponed: Mutex<Vec<Postponed>>,
+    pub(super) relay: Relay,
     resource: PhantomData<R>,
 }
 
@@ -29,10 +31,11 @@ impl<R: ResourceType> Lifecycle<R> {
     pub fn new(connection: &Arc<Connection>) -> Self {
         Self {
             connection: connection.clone(),
-            state_type: state_type::<R>(),
+            state_type: LazyLock::new(state_type::<R>),
             unplanned: Unplanned::default(),
             unfinished: Mutex::default(),
             postponed: Mutex::default(),
+            relay: Relay::default(),
             resource: PhantomData,
         }
     }
@@ -50,7 +53,12 @@ impl<R: ResourceType> Lifecycle<R> {
         }
         let tags = session.wanted_tags(state::strings(state.at("tags_all")));
         let tags = tags.preferring(state::strings(state.at("tags")).into_keys());
+        let is_imported = !prior.is_null() && prior.at("ownership.id").is_null();
+        let is_kept = |it: &Attribute| it.means_the_same(prior.at(it.name), state.at(it.name));
         Ok(Context {
+            is_as_imported: is_imported
+                && phase != Phase::PlanWithUnknowns
+                && R::value_type().attributes().iter().all(is_kept),
             aws,
             tags,
             phase,

@@ -6,9 +6,10 @@ use std::time::Duration;
 use async_trait::async_trait;
 use eks_engine::{Entry, Graph, Object, Owner, Result, Run};
 use eks_parts::DestroyOptions;
-use eks_parts::clients::Aws;
+use eks_parts::clients::{Aws, Cluster};
 use eks_plugin::{Value, ValueExt};
 
+use super::candidate::{Candidate, Found};
 use super::context::Context;
 use super::import_id::ImportId;
 use super::predecessor::Predecessor;
@@ -112,6 +113,10 @@ pub trait ResourceType: Argument + Storable<Plain: Default + Send> + Send + Sync
     ) -> Result<Vec<(String, Entry)>> {
         Ok(Vec::new())
     }
+
+    /// The objects of `cluster` that may be importable as this resource. `earlier` is what the types before this one in
+    /// the catalog have found.
+    async fn candidates(aws: &Aws, cluster: &Cluster, earlier: &[Found]) -> Result<Vec<Candidate>>;
 
     /// Finds the arguments of an existing object, for an import. The refresh that follows fills in the mirrored ones.
     async fn discover(aws: &Aws, id: &ImportId) -> Result<Imported<Self>>;

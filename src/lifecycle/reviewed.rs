@@ -19,12 +19,17 @@ pub(super) struct Reviewed<R: ResourceType> {
 }
 
 impl<R: ResourceType> Lifecycle<R> {
+    /// Terraform has just planned the change again, so most of the review's requests are answered already.
     pub(super) async fn reviewed(
         &self,
         prior: &Value,
         planned: &Value,
         config: &Value,
     ) -> Result<Reviewed<R>> {
+        self.relay.take(config).scope(self.review_change(prior, planned, config)).await
+    }
+
+    async fn review_change(&self, prior: &Value, planned: &Value, config: &Value) -> Result<Reviewed<R>> {
         let known = with_write_only(&self.state_type, planned, config).without_unknowns();
         let arguments: R = state::arguments_in(&known)?;
         let mut context = self.context(&known, prior, Phase::Apply)?;

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use config::Config;
-pub use config::Region;
+pub use config::{AccountId, Region};
 pub use connection::Connection;
 use eks_plugin::schema::Schema;
 use eks_plugin::{Catalog, Configurable, Diagnostics, Provider, Value, ValueExt, diagnostic};
@@ -27,6 +27,10 @@ pub struct Eks {
 }
 
 impl Eks {
+    pub fn connection(&self) -> &Arc<Connection> {
+        &self.connection
+    }
+
     pub fn new(catalog: fn(&Arc<Connection>) -> Catalog) -> Self {
         Self { connection: Arc::default(), catalog }
     }

@@ -6,7 +6,7 @@ pub mod access;
 pub mod addon;
 pub mod capability;
 pub mod cluster;
-mod common;
+pub mod common;
 pub mod controller;
 pub mod externaldns;
 pub mod fargate_profile;

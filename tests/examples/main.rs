@@ -5,6 +5,7 @@ mod fleet;
 mod karpenter_on_fargate;
 mod kinds_of_cluster;
 mod platform;
+mod production;
 mod windows_cluster;
 
 use std::path::Path;
@@ -22,7 +23,7 @@ fn source(example: &str) -> String {
 fn workspace<'a>(sandbox: &'a Sandbox, example: &str) -> Workspace<'a> {
     sandbox.set_conditions(eks_sandbox::Conditions::late());
     let terraform = sandbox.terraform(PROVIDER);
-    terraform.write(source(example));
+    terraform.copy_folder(&Path::new(REPOSITORY).join("examples").join(example));
     terraform
 }
 

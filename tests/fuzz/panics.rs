@@ -7,7 +7,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use eks_parts::clients::Cluster;
 use eks_plugin::schema::Schema;
-use eks_plugin::{Catalog, Configurable, Diagnostics, Plan, Resource, Value};
+use eks_plugin::{Catalog, Configurable, Diagnostics, ImportTarget, Plan, Resource, Value};
 use eks_sandbox::Sandbox;
 use terraform_provider_eks::catalog;
 use terraform_provider_eks::provider::{Connection, Eks};
@@ -60,7 +60,11 @@ impl Resource for Extra {
         planned
     }
 
-    async fn import(&self, _: &str, _: &mut Diagnostics) -> Value {
+    fn identity(&self, _: &Value) -> Value {
+        Value::Null
+    }
+
+    async fn import(&self, _: ImportTarget<'_>, _: &mut Diagnostics) -> Value {
         Value::Null
     }
 

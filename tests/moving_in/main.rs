@@ -5,6 +5,7 @@ mod generated;
 mod imported;
 mod moved;
 mod peers;
+mod platform;
 mod workloads;
 
 use std::collections::BTreeMap;

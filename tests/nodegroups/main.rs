@@ -14,6 +14,7 @@ mod pace_and_repair;
 mod powershell;
 mod refusals;
 mod release_and_pool;
+mod roll_action;
 mod self_managed;
 mod succession;
 mod successors;

@@ -1,6 +1,7 @@
 //! The plugin process and the provider block.
 
 mod block;
+mod functions;
 mod handshake;
 mod install;
 mod manual;

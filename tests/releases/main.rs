@@ -7,6 +7,7 @@ mod credentials;
 mod invalid;
 mod one_node;
 mod refusals;
+mod restart_action;
 
 use eks_sandbox::Sandbox;
 

@@ -1,6 +1,7 @@
-//! `cargo xtask demo`: applies, repairs and destroys the quickstart, and checks each step against AWS and Kubernetes.
+//! `cargo xtask demo`: applies and destroys an example, and checks each step against AWS and Kubernetes. The quickstart
+//! also drifts and is repaired.
 
-use std::{fs, time::Instant};
+use std::{collections::BTreeSet, fs, path::PathBuf, time::Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use eks_sandbox::{Conditions, Json, Output, Sandbox, Workspace};
@@ -10,47 +11,84 @@ use crate::{cargo, tools};
 
 const DNS_NAMESPACE: &str = "external-dns";
 
-pub fn run() -> Result<()> {
+const QUICKSTART: &str = "quickstart";
+/// The folders of `examples/` that one `terraform apply` does not run: a module, a query, and stacks of several states.
+const NOT_FOR_ONE_APPLY: [&str; 4] = ["modules", "moving-in", "remote-state", "terragrunt"];
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// A folder of examples/, such as production
+    #[arg(default_value = QUICKSTART)]
+    example: String,
+}
+
+pub fn run(Options { example }: &Options) -> Result<()> {
+    let folder = find(example.trim_start_matches("examples/").trim_end_matches('/'))?;
     tools::install()?;
     let provider = cargo::build_provider(false)?;
     let sandbox = step("Starting AWS and Kubernetes on loopback", || {
         let sandbox = Sandbox::builder().try_start()?;
-        sandbox.kubectl(&["get", "nodes"]);
         sandbox.set_conditions(Conditions::late());
         println!("    IAM is enforced, and AWS is eventually consistent.");
         Ok(sandbox)
     })?;
+    let is_quickstart = folder.ends_with(QUICKSTART);
+    if is_quickstart {
+        sandbox.kubectl(&["get", "nodes"]);
+    }
     let other_zone = sandbox.add_zone("example.org");
     let before = sandbox.inventory();
     let terraform = sandbox.terraform(provider);
-    terraform.write(fs::read_to_string(cargo::workspace_root().join("examples/quickstart/main.tf"))?);
+    terraform.copy_folder(&folder);
 
-    step("terraform apply of examples/quickstart", || {
+    step(&format!("terraform apply of {example}"), || {
         summarize(terraform.try_apply())?;
         show_parts(&terraform);
         Ok(())
     })?;
     step("terraform plan, again", || expect_no_changes(&terraform))?;
-    step("Exchanging a service account's token for credentials", || {
-        use_token(&sandbox, &terraform, &other_zone)
-    })?;
-    step("Deleting a queue and a Deployment outside Terraform", || cause_drift(&sandbox, &terraform))?;
-    step("terraform plan shows the drift", || show_drift(&terraform))?;
-    step("terraform apply repairs it", || {
-        summarize(terraform.try_apply())?;
-        expect_no_changes(&terraform)
-    })?;
+    if is_quickstart {
+        step("Exchanging a service account's token for credentials", || {
+            use_token(&sandbox, &terraform, &other_zone)
+        })?;
+        step("Deleting a queue and a Deployment outside Terraform", || cause_drift(&sandbox, &terraform))?;
+        step("terraform plan shows the drift", || show_drift(&terraform))?;
+        step("terraform apply repairs it", || {
+            summarize(terraform.try_apply())?;
+            expect_no_changes(&terraform)
+        })?;
+    }
     let added = sandbox.changes_since(&before).added.len();
     step("terraform destroy", || summarize(terraform.try_destroy()))?;
     step("Listing AWS and Kubernetes", || {
-        let changes = sandbox.changes_since(&before);
+        let mut changes = sandbox.changes_since(&before);
+        // AWS refuses to delete the account's role for Spot while Spot instances may exist.
+        let kept =
+            changes.added.extract_if(.., |line| line.starts_with("iam role AWSServiceRoleFor")).count();
         ensure!(changes.is_empty(), "the listings differ from those before the apply: {changes:#?}");
+        if kept > 0 {
+            println!("    The account keeps its service-linked role, which has {kept} of the entries.");
+        }
         println!(
-            "    The destroy removed all {added} entries that the apply had added. The other {} entries are unchanged.",
+            "    The destroy removed {} of the {added} entries that the apply had added. The other {} entries are unchanged.",
+            added - kept,
             before.len()
         );
         Ok(())
     })
+}
+
+fn find(example: &str) -> Result<PathBuf> {
+    let examples = cargo::workspace_root().join("examples");
+    let folders =
+        fs::read_dir(&examples)?.flatten().map(|entry| entry.file_name().to_string_lossy().into_owned());
+    let names = BTreeSet::from_iter(folders.filter(|name| !NOT_FOR_ONE_APPLY.contains(&name.as_str())));
+    ensure!(
+        names.contains(example),
+        "the demo cannot run {example:?}; choose one of {}",
+        Vec::from_iter(names).join(", ")
+    );
+    Ok(examples.join(example))
 }
 
 fn step<T>(title: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
@@ -71,11 +109,13 @@ fn summarize(result: Result<Output, Output>) -> Result<()> {
 
 fn show_parts(terraform: &Workspace) {
     for resource in terraform.state_file()["resources"].items() {
-        println!("\n    {}.{}", resource["type"].text(), resource["name"].text());
-        for (name, reference) in
-            resource["instances"][0]["attributes"]["parts"].as_object().into_iter().flatten()
-        {
-            println!("      {name:<36} {}", reference.text());
+        for attributes in resource["instances"].items().iter().map(|instance| &instance["attributes"]) {
+            if attributes["parts"].is_object() {
+                println!("\n    {} {}", resource["type"].text(), attributes["id"].text());
+            }
+            for (name, reference) in attributes["parts"].fields() {
+                println!("      {name:<36} {}", reference.text());
+            }
         }
     }
 }

@@ -28,8 +28,8 @@ enum Task {
     Catalog(catalog::Options),
     /// Render charts with the provider and with `helm template`, and compare the objects
     ChartDiff(chart_diff::Options),
-    /// Apply, drift, repair and destroy the quickstart in a sandbox
-    Demo,
+    /// Apply, drift, repair and destroy an example in a sandbox
+    Demo(demo::Options),
     /// Write a release's archives, checksums and signature in the Terraform Registry's layout
     Dist(dist::Options),
     /// Write the manual's reference pages from the schema and each type's folder
@@ -53,7 +53,7 @@ fn main() -> Result<ExitCode> {
         Task::Bench(options) => bench::run(&options)?,
         Task::Catalog(options) => catalog::run(&options)?,
         Task::ChartDiff(options) => chart_diff::run(&options, tools::install()?.path("helm"))?,
-        Task::Demo => demo::run()?,
+        Task::Demo(options) => demo::run(&options)?,
         Task::Dist(options) => dist::run(&options)?,
         Task::Docs(options) => docs::run(&options)?,
         Task::Faults(options) => faults::run(&options)?,

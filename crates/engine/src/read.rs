@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use futures::future::{try_join, try_join_all};
+use futures::future::{join_all, try_join, try_join_all};
 use serde_json::Value;
 
 use crate::conclude::unconcluded;
@@ -8,6 +8,8 @@ use crate::graph::Node;
 use crate::ledger::spare_wanted;
 use crate::{Claim, Comparison, Field, Graph, Ledger, Locate, Result, Run, notes};
 
+/// The drift of a part that the state lists and the graph lacks.
+pub const NO_LONGER_WANTED: &str = "no longer wanted";
 const NOT_A_USER: &str = "no longer recorded as needed by this resource";
 
 /// How the live objects differ from a graph.
@@ -21,6 +23,21 @@ pub struct Reading {
     /// is not the wanted one.
     pub mirrored: BTreeMap<(String, Field), Option<Value>>,
     pub warnings: Vec<String>,
+}
+
+/// Observes the parts of `ledger` for as long as `lookups` takes. Under [`Reads`](crate::Reads), the [`read`] that
+/// follows finds its requests answered or on their way. That read also reports any failure.
+pub async fn read_ahead<T>(ledger: &Ledger, locate: Locate<'_>, lookups: impl Future<Output = T>) -> T {
+    let ahead = async {
+        let objects = ledger.parts.iter().filter_map(|(name, entry)| locate(name, &entry.reference).ok());
+        join_all(objects.map(|object| async move { object.0.refresh().await })).await;
+        std::future::pending().await
+    };
+    tokio::select! {
+        biased;
+        found = lookups => found,
+        never = ahead => never,
+    }
 }
 
 /// Observes every part at once, and writes nothing.
@@ -39,7 +56,7 @@ pub async fn read(graph: &Graph, ledger: &Ledger, locate: Locate<'_>, run: &Run)
         match left.object.0.claim() {
             Some(claim) if ledger.owner.as_ref().is_none_or(|owner| claim.is_of(owner)) => {
                 survives |= claim != Claim::Cleanup;
-                reading.drift.insert(left.name.clone(), "no longer wanted".to_owned());
+                reading.drift.insert(left.name.clone(), NO_LONGER_WANTED.to_owned());
             }
             _ => reading.ledger.forget(&left.object),
         }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 use tokio_util::sync::CancellationToken;
 
-use crate::{Error, ErrorKind, OwnerTag, Peers, Result};
+use crate::{Error, ErrorKind, OwnerTag, Peers, Reads, Result};
 
 /// Jitter adds up to 100%, so the pauses grow from 20–40 ms to 5–10 s.
 const PAUSES: ExponentialBuilder = ExponentialBuilder::new()
@@ -28,7 +28,10 @@ pub struct Run {
     /// What the run has most recently waited for.
     awaited: Arc<Mutex<Option<String>>>,
     peers: Option<Arc<Peers>>,
+    audience: Option<Audience>,
 }
+
+type Audience = Arc<dyn Fn(&str) + Send + Sync>;
 
 /// The result of one poll.
 pub enum Progress<T> {
@@ -40,12 +43,30 @@ pub enum Progress<T> {
 impl Run {
     pub fn new(timeout: Duration, stop: CancellationToken) -> Self {
         let deadline = Instant::now() + timeout.min(LONGEST_TIMEOUT);
-        Self { deadline, stop, warnings: Arc::default(), awaited: Arc::default(), peers: None }
+        Self {
+            deadline,
+            stop,
+            warnings: Arc::default(),
+            awaited: Arc::default(),
+            peers: None,
+            audience: None,
+        }
     }
 
     /// Lets the run coordinate with the other operations of the same Terraform command.
     pub fn among(self, peers: &Arc<Peers>) -> Self {
         Self { peers: Some(peers.clone()), ..self }
+    }
+
+    /// Tells `audience` what the run is doing, besides the log.
+    pub fn watched_by(self, audience: impl Fn(&str) + Send + Sync + 'static) -> Self {
+        Self { audience: Some(Arc::new(audience)), ..self }
+    }
+
+    /// Says what the run does next.
+    pub fn announce(&self, step: &str) {
+        tracing::info!("{step}");
+        self.audience.iter().for_each(|audience| audience(step));
     }
 
     pub(crate) fn peers(&self) -> Option<&Peers> {
@@ -76,10 +97,10 @@ impl Run {
     /// A function that logs what a wait is seeing, and keeps that for the error of an interrupted run. Call it at each
     /// change.
     pub fn wait_reporter(&self) -> impl Fn(&str) + Send + Sync + use<> {
-        let awaited = self.awaited.clone();
+        let run = self.clone();
         move |state| {
-            tracing::info!("waiting: {state}");
-            *awaited.lock().unwrap_or_else(PoisonError::into_inner) = Some(state.to_owned());
+            run.announce(&format!("waiting: {state}"));
+            *run.awaited.lock().unwrap_or_else(PoisonError::into_inner) = Some(state.to_owned());
         }
     }
 
@@ -192,6 +213,7 @@ impl Pacer<'_> {
         let pause = self.pauses.next().map_or(left, |pause| pause.min(left));
         let sleep = async {
             tokio::time::sleep(pause).await;
+            Reads::forget_current();
             Ok(())
         };
         self.run.unless_stopped(sleep).await

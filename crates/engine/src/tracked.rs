@@ -63,6 +63,11 @@ impl Object {
         Self(Box::new(Tracked { inner: remote, seen: Seen::default() }))
     }
 
+    /// Whether only one resource can have it.
+    pub fn is_owned(&self) -> bool {
+        self.0.is_owned()
+    }
+
     /// Observes the object, and retries transient errors.
     pub(crate) async fn look(&self, run: &Run) -> Result<()> {
         run.retry(|| self.0.refresh()).await.map_err(|error| error.about(self.0.title()))

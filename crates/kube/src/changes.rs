@@ -10,7 +10,8 @@ use crate::fields::entries;
 
 const FIELDS_SHOWN: usize = 10;
 const OBJECTS_SHOWN: usize = 40;
-const WORKLOADS: [&str; 3] = ["DaemonSet", "Deployment", "StatefulSet"];
+/// The kinds whose pods keep running until their template changes.
+pub const WORKLOADS: [&str; 3] = ["DaemonSet", "Deployment", "StatefulSet"];
 /// These change on every object with the chart's version, and say nothing else.
 const VERSION_LABELS: [&str; 2] =
     ["metadata.labels.helm.sh/chart", "metadata.labels.app.kubernetes.io/version"];
@@ -41,7 +42,7 @@ impl Changes {
                 None => changes.objects.push(format!("+ {object}")),
             }
         }
-        for object in old.into_values().filter(|object| !is_kept(object)) {
+        for object in old.into_values().filter(|object| !is_kept(&object.body)) {
             changes.objects.push(format!("- {object}"));
             changes.deleted.push(object.to_string());
         }
@@ -72,8 +73,10 @@ impl Changes {
     }
 }
 
-fn is_kept(object: &Object) -> bool {
-    object.body["metadata"]["annotations"]["helm.sh/resource-policy"] == "keep"
+/// Whether Helm leaves the object when its release no longer has it. Helm ignores the value's case and spaces.
+pub fn is_kept(object: &Value) -> bool {
+    let policy = object["metadata"]["annotations"]["helm.sh/resource-policy"].as_str();
+    policy.is_some_and(|policy| policy.trim().eq_ignore_ascii_case("keep"))
 }
 
 fn more(count: usize, shown: usize) -> Option<String> {
@@ -123,6 +126,18 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn an_object_that_helm_keeps_is_not_deleted_however_the_policy_is_spelt() {
+        for (policy, deleted) in [("keep", 0), (" Keep", 0), ("delete", 1)] {
+            let metadata = json!({"name": "a", "annotations": {"helm.sh/resource-policy": policy}});
+            let old = vec![json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata})];
+            assert_eq!(
+                Changes::between(&Object::from_documents(old, "shop").unwrap(), &[]).deleted.len(),
+                deleted
+            );
+        }
+    }
 
     #[test]
     fn no_text_is_shown_but_an_image_or_a_quantity() {

@@ -112,7 +112,16 @@ pub fn connection_failure(error: &(dyn std::error::Error + 'static)) -> (String,
 
 /// Joins the first twelve items for a message, and counts the rest.
 pub fn shortened_list(items: &[String]) -> String {
+    shortened(items, "; ")
+}
+
+/// Like [`shortened_list`], for items that have no comma of their own.
+pub fn shortened_names(names: &[String]) -> String {
+    shortened(names, ", ")
+}
+
+fn shortened(items: &[String], separator: &str) -> String {
     const SHOWN: usize = 12;
-    let shown = items[..items.len().min(SHOWN)].join("; ");
-    if items.len() > SHOWN { format!("{shown}; and {} more", items.len() - SHOWN) } else { shown }
+    let shown = items[..items.len().min(SHOWN)].join(separator);
+    if items.len() > SHOWN { format!("{shown}{separator}and {} more", items.len() - SHOWN) } else { shown }
 }

@@ -47,12 +47,15 @@ mod settle;
 mod stale_defaults;
 mod throttle;
 mod update;
+mod written;
 
 pub use api::{Api, Cluster, Reporter};
 pub use apply::Write;
 pub use backoff::{Backoff, retry};
 pub use discovery::Discovery;
-pub use error::{Error, PermanentError, RequestError, Result, connection_failure, shortened_list};
+pub use error::{
+    Error, PermanentError, RequestError, Result, connection_failure, shortened_list, shortened_names,
+};
 pub use expectation::{Expectation, FieldPath};
 pub use manager::FieldManager;
 pub use namespace::is_stalled_namespace;

@@ -10,6 +10,7 @@ pub mod cluster;
 pub mod controllers;
 mod ec2;
 pub mod iam;
+pub mod inventory;
 pub mod karpenter;
 mod locate;
 pub mod manifest;

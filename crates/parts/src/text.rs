@@ -82,3 +82,9 @@ pub fn check_name(name: &str, length: RangeInclusive<usize>, punctuation: &str) 
     }
     Ok(())
 }
+
+/// `the 1 node` or `the 3 nodes`.
+pub fn counted_nodes(count: impl ToString) -> String {
+    let count = count.to_string();
+    format!("the {count} node{}", if count == "1" { "" } else { "s" })
+}

@@ -78,9 +78,7 @@ impl Shape {
     /// An object gets exactly the schema's attributes: missing ones are null, and others are dropped.
     /// A dynamic attribute takes its form from `models`, which are values that Terraform has sent.
     pub fn encode(&self, value: &Value, models: &[Packed]) -> Vec<u8> {
-        let (mut bytes, packed) = (Vec::new(), self.pack(value, &Vec::from_iter(models)));
-        rmpv::encode::write_value(&mut bytes, &packed).expect("a vector takes every write");
-        bytes
+        write(&self.pack(value, &Vec::from_iter(models)))
     }
 
     fn pack(&self, value: &Value, models: &[&Packed]) -> Packed {
@@ -107,6 +105,12 @@ impl Shape {
             _ => Packed::Nil,
         }
     }
+}
+
+pub fn write(packed: &Packed) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    rmpv::encode::write_value(&mut bytes, packed).expect("a vector takes every write");
+    bytes
 }
 
 pub fn read(mut bytes: &[u8]) -> Result<Packed, Diagnostic> {

@@ -4,18 +4,23 @@
 //! schemas, values, paths and diagnostics, and hands itself to [`serve`].
 
 mod codec;
+mod crypto;
 mod dynamic;
+mod function;
 mod key_table;
 mod logging;
 mod packed;
+mod post_quantum;
 mod server;
 mod service;
 mod shape;
 mod tls;
+mod typed;
 mod value;
 mod wire;
 
 use async_trait::async_trait;
+pub use crypto::install_cryptography;
 pub use server::serve;
 pub use tf_provider::value::{Value as Maybe, ValueAny as Value};
 pub use tf_provider::{AttributePath, Diagnostic, Diagnostics, schema};
@@ -67,9 +72,14 @@ pub trait Provider: Configurable {
 }
 
 /// Every type that a provider serves.
-#[derive(Default)]
 pub struct Catalog {
     pub resources: Vec<Box<dyn Resource>>,
+    /// The identity of every resource. An import must give its required attributes.
+    pub identity: schema::Schema,
+    /// Each has the name of the resource that it lists.
+    pub list_resources: Vec<Box<dyn Listing>>,
+    pub actions: Vec<Box<dyn Action>>,
+    pub functions: Vec<Box<dyn Function>>,
     pub data_sources: Vec<Box<dyn Query>>,
     pub ephemeral_resources: Vec<Box<dyn Query>>,
 }
@@ -114,10 +124,18 @@ pub trait Resource: Configurable {
         diagnostics: &mut Diagnostics,
     ) -> Value;
 
-    async fn import(&self, id: &str, diagnostics: &mut Diagnostics) -> Value;
+    async fn import(&self, target: ImportTarget<'_>, diagnostics: &mut Diagnostics) -> Value;
+
+    /// Null if `state` does not tell yet.
+    fn identity(&self, state: &Value) -> Value;
 
     /// Converts the state of another resource type to this type. The provider may not be configured yet.
     fn move_from(&self, source_type: &str, source: &Value, diagnostics: &mut Diagnostics) -> Value;
+}
+
+pub enum ImportTarget<'a> {
+    Id(&'a str),
+    Identity(Value),
 }
 
 #[derive(Default)]
@@ -132,3 +150,33 @@ pub struct Plan {
 pub trait Query: Configurable {
     async fn read(&self, config: Value, diagnostics: &mut Diagnostics) -> Value;
 }
+
+/// Finds existing objects for `terraform query`.
+#[async_trait]
+pub trait Listing: Configurable {
+    /// Each result is a name to show, and the state that an import and a refresh would give.
+    async fn list(&self, config: Value, diagnostics: &mut Diagnostics) -> Vec<(String, Value)>;
+}
+
+/// Shows the user what an action is doing.
+pub type Announce = std::sync::Arc<dyn Fn(&str) + Send + Sync>;
+
+/// Something that an apply does once, and that leaves no state.
+#[async_trait]
+pub trait Action: Configurable {
+    /// Any part of `config` may be unknown.
+    async fn plan(&self, config: Value, diagnostics: &mut Diagnostics);
+
+    async fn invoke(&self, config: Value, announce: Announce, diagnostics: &mut Diagnostics);
+}
+
+/// A function. Its schema has an attribute for each parameter, and the attribute [`RESULT`].
+pub trait Function: Configurable {
+    /// In the order of a call.
+    fn parameters(&self) -> Vec<&'static str>;
+
+    /// `arguments` are by parameter, and are all known.
+    fn call(&self, arguments: &Value, diagnostics: &mut Diagnostics) -> Value;
+}
+
+pub const RESULT: &str = "result";

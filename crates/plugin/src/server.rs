@@ -22,7 +22,7 @@ use crate::proto::controller::Empty;
 use crate::proto::controller::grpc_controller_server::{GrpcController, GrpcControllerServer};
 use crate::proto::provider_server::ProviderServer;
 use crate::service::Service;
-use crate::{Provider, logging, tls};
+use crate::{Provider, install_cryptography, logging, tls};
 
 const MAGIC_COOKIE: &str = "d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2";
 /// The most that Terraform itself sends or accepts.
@@ -44,8 +44,7 @@ pub async fn serve(provider: impl Provider, greeting: &str) -> Result<(), Box<dy
     let client = env::var("PLUGIN_CLIENT_CERT")
         .map_err(|_| "this provider holds AWS credentials and only serves over mutual TLS; unset TF_DISABLE_PLUGIN_TLS")?;
     logging::start();
-    // tf-provider links a second backend, so rustls cannot choose one for the provider's clients.
-    let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
+    install_cryptography();
     // Ctrl-C reaches the whole process group. Terraform follows it with StopProvider.
     tokio::spawn(async { while tokio::signal::ctrl_c().await.is_ok() {} });
 

@@ -1,44 +1,47 @@
 //! The gRPC service: each call decodes, asks the provider, and encodes.
 
-use std::collections::HashMap;
-use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
 
-use futures::FutureExt;
-use tf_provider::AttributePathStep;
+use futures::StreamExt;
+use futures::channel::mpsc;
+use futures::stream::{self, BoxStream};
 use tf_provider::schema::Schema;
 use tonic::{Request, Response, Status};
 
-use crate::codec;
+use crate::proto::action_event::{Event, Progress};
 use crate::proto::{self, DynamicValue, Empty};
 use crate::shape::Shape;
+use crate::typed::{Typed, Types, bytes, guarded, stored};
 use crate::{
-    AttributePath, Configurable, Diagnostic, Diagnostics, Plan, Provider, Query, Resource, Value, ValueExt,
-    diagnostic, is_write_only, wire,
+    Action, AttributePath, Function, ImportTarget, Listing, Plan, Provider, Query, Resource, Value, ValueExt,
+    codec, diagnostic, wire,
 };
 
 type Reply<T> = Result<Response<T>, Status>;
+type Events<T> = BoxStream<'static, Result<T, Status>>;
 
 pub struct Service {
     provider: Typed<dyn Provider>,
     resources: Types<dyn Resource>,
+    identity: Schema,
+    identity_shape: Shape,
+    list_resources: Types<dyn Listing>,
+    actions: Types<dyn Action>,
+    functions: Types<dyn Function>,
     data_sources: Types<dyn Query>,
     ephemeral_resources: Types<dyn Query>,
 }
-
-/// A handler with the schema of its values.
-struct Typed<T: ?Sized> {
-    handler: Box<T>,
-    schema: Schema,
-    shape: Shape,
-}
-
-struct Types<T: ?Sized>(HashMap<&'static str, Typed<T>>);
 
 impl Service {
     pub fn new(provider: Box<dyn Provider>) -> Self {
         let catalog = provider.catalog();
         Self {
             resources: Types::new(catalog.resources),
+            identity_shape: Shape::of_block(&catalog.identity.block),
+            identity: catalog.identity,
+            list_resources: Types::new(catalog.list_resources),
+            actions: Types::new(catalog.actions),
+            functions: Types::new(catalog.functions),
             data_sources: Types::new(catalog.data_sources),
             ephemeral_resources: Types::new(catalog.ephemeral_resources),
             provider: Typed::new(provider),
@@ -48,136 +51,28 @@ impl Service {
     pub async fn shut_down(&self) {
         self.provider.handler.shut_down().await;
     }
-}
 
-impl<T: Configurable + ?Sized> Typed<T> {
-    fn new(handler: Box<T>) -> Self {
-        let schema = handler.schema();
-        Self { shape: Shape::of_block(&schema.block), schema, handler }
+    fn identity(&self, resource: &Typed<dyn Resource>, state: &Value) -> Option<proto::Identity> {
+        let identity = Some(resource.handler.identity(state)).filter(|identity| !identity.is_null())?;
+        Some(proto::Identity {
+            value: Some(DynamicValue { msgpack: self.identity_shape.encode(&identity, &[]) }),
+        })
     }
-
-    fn decode(&self, value: &Option<DynamicValue>) -> Result<Value, Diagnostic> {
-        self.shape.decode(bytes(value))
-    }
-
-    /// Nested arguments keep the types that they have in `models`.
-    fn encode(&self, value: &Value, models: &[&Option<DynamicValue>]) -> Option<DynamicValue> {
-        let models = Vec::from_iter(models.iter().filter_map(|model| codec::read(bytes(model)).ok()));
-        Some(DynamicValue { msgpack: self.shape.encode(value, &models) })
-    }
-
-    async fn validate(
-        &self,
-        config: &Option<DynamicValue>,
-        write_only_allowed: bool,
-    ) -> Vec<proto::Diagnostic> {
-        let validated = guarded(async |diagnostics| {
-            let config = self.decode(config)?;
-            if !write_only_allowed {
-                refuse_write_only(&config)?;
-            }
-            self.handler.validate(&config, diagnostics);
-            self.hide_sensitive_source(diagnostics);
-            Ok(())
-        });
-        validated.await.1
-    }
-
-    /// Terraform prints the source of the argument that a diagnostic points at, even if that argument is sensitive.
-    fn hide_sensitive_source(&self, diagnostics: &mut Diagnostics) {
-        let is_sensitive = |step: &AttributePathStep| {
-            let AttributePathStep::Attribute(name) = step else { return false };
-            self.schema.block.attributes.get(&**name).is_some_and(|attribute| attribute.sensitive)
-        };
-        for diagnostic in diagnostics.errors.iter_mut().chain(&mut diagnostics.warnings) {
-            if diagnostic.attribute.steps.first().is_some_and(is_sensitive) {
-                diagnostic.attribute = AttributePath::root();
-            }
-        }
-    }
-}
-
-impl Typed<dyn Resource> {
-    /// Opens a stored state. Encoding it by today's schema adds new attributes as null.
-    fn upgrade(&self, request: &proto::UpgradeRequest) -> Result<DynamicValue, Diagnostic> {
-        let current = self.schema.version;
-        if request.version > current {
-            let detail = format!(
-                "This {} was written with schema version {}, and this provider knows up to {current}. Upgrade the provider.",
-                request.type_name, request.version
-            );
-            return Err(diagnostic("The state is from a newer provider", detail, AttributePath::root()));
-        }
-        let (state, model) = self.shape.decode_state(stored(&request.raw_state))?;
-        let state = if request.version < current { self.handler.upgrade(state) } else { state };
-        Ok(DynamicValue { msgpack: self.shape.encode(&state, &[model]) })
-    }
-}
-
-impl Typed<dyn Query> {
-    async fn read(&self, config: &Option<DynamicValue>) -> (Option<DynamicValue>, Vec<proto::Diagnostic>) {
-        let (value, diagnostics) =
-            guarded(async |diagnostics| Ok(self.handler.read(self.decode(config)?, diagnostics).await)).await;
-        (self.encode(&value.unwrap_or_default(), &[config]), diagnostics)
-    }
-}
-
-impl<T: Configurable + ?Sized> Types<T> {
-    fn new(handlers: Vec<Box<T>>) -> Self {
-        Self(handlers.into_iter().map(|handler| (handler.name(), Typed::new(handler))).collect())
-    }
-
-    fn get(&self, name: &str) -> Result<&Typed<T>, Status> {
-        self.0.get(name).ok_or_else(|| Status::not_found(format!("this provider has no type {name:?}")))
-    }
-
-    fn schemas(&self) -> HashMap<String, proto::Schema> {
-        self.0.iter().map(|(name, typed)| ((*name).to_owned(), wire::schema(&typed.schema))).collect()
-    }
-}
-
-/// Runs one call. A panic becomes a diagnostic, so that the other resources carry on.
-async fn guarded<T>(
-    call: impl AsyncFnOnce(&mut Diagnostics) -> Result<T, Diagnostic>,
-) -> (Option<T>, Vec<proto::Diagnostic>) {
-    let mut diagnostics = Diagnostics::default();
-    let result = AssertUnwindSafe(call(&mut diagnostics)).catch_unwind().await.unwrap_or_else(|panic| {
-        let text =
-            panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-        let detail =
-            format!("This is a bug in the provider; please report it: {}", text.unwrap_or("no message"));
-        Err(diagnostic("The provider failed unexpectedly", detail, AttributePath::root()))
-    });
-    let value = result.map_err(|error| diagnostics.add_error(error)).ok();
-    (value, wire::diagnostics(diagnostics))
-}
-
-/// An older Terraform would store a write-only value like any other.
-fn refuse_write_only(config: &Value) -> Result<(), Diagnostic> {
-    let Some((name, _)) = config.entries().find(|(name, value)| is_write_only(name) && !value.is_null())
-    else {
-        return Ok(());
-    };
-    let detail = format!("{name} is write-only, which needs Terraform or OpenTofu 1.11 or later.");
-    Err(diagnostic("Write-only attributes are not supported", detail, AttributePath::new(name.clone())))
-}
-
-fn bytes(value: &Option<DynamicValue>) -> &[u8] {
-    value.as_ref().map_or(&[], |value| &value.msgpack)
-}
-
-fn stored(state: &Option<proto::RawState>) -> &[u8] {
-    state.as_ref().map_or(&[], |raw| &raw.json)
 }
 
 #[tonic::async_trait]
 impl proto::provider_server::Provider for Service {
     async fn get_provider_schema(&self, _: Request<Empty>) -> Reply<proto::SchemaReply> {
         Ok(Response::new(proto::SchemaReply {
-            provider: Some(wire::schema(&self.provider.schema)),
+            provider: Some(wire::schema(self.provider.schema())),
             resources: self.resources.schemas(),
             data_sources: self.data_sources.schemas(),
             ephemeral_resources: self.ephemeral_resources.schemas(),
+            list_resources: self.list_resources.schemas(),
+            actions: (self.actions.schemas().into_iter())
+                .map(|(name, schema)| (name, proto::ActionSchema { schema: Some(schema) }))
+                .collect(),
+            functions: self.functions.signatures(),
             capabilities: Some(proto::schema_reply::Capabilities {
                 plans_destroy: true,
                 schema_call_optional: true,
@@ -186,12 +81,19 @@ impl proto::provider_server::Provider for Service {
         }))
     }
 
-    async fn get_resource_identity_schemas(&self, _: Request<Empty>) -> Reply<Empty> {
-        Ok(Response::new(Empty {}))
+    async fn get_resource_identity_schemas(&self, _: Request<Empty>) -> Reply<proto::IdentitySchemasReply> {
+        let schema = wire::identity_schema(&self.identity);
+        let schemas = self.resources.0.keys().map(|name| ((*name).to_owned(), schema.clone())).collect();
+        Ok(Response::new(proto::IdentitySchemasReply { schemas }))
     }
 
-    async fn get_functions(&self, _: Request<Empty>) -> Reply<Empty> {
-        Ok(Response::new(Empty {}))
+    async fn get_functions(&self, _: Request<Empty>) -> Reply<proto::FunctionsReply> {
+        Ok(Response::new(proto::FunctionsReply { functions: self.functions.signatures() }))
+    }
+
+    async fn call_function(&self, request: Request<proto::CallRequest>) -> Reply<proto::CallReply> {
+        let proto::CallRequest { name, arguments } = request.into_inner();
+        Ok(Response::new(self.functions.get(&name)?.call(arguments).await))
     }
 
     async fn validate_provider_config(
@@ -249,8 +151,9 @@ impl proto::provider_server::Provider for Service {
             Ok(resource.handler.read(resource.decode(&request.state)?, &mut private, diagnostics).await)
         })
         .await;
+        let identity = state.as_ref().and_then(|state| self.identity(resource, state));
         let state = state.and_then(|state| resource.encode(&state, &[&request.state])).or(request.state);
-        Ok(Response::new(proto::ReadReply { state, diagnostics, private }))
+        Ok(Response::new(proto::ReadReply { state, diagnostics, private, identity }))
     }
 
     async fn plan_resource_change(&self, request: Request<proto::PlanRequest>) -> Reply<proto::PlanReply> {
@@ -270,6 +173,7 @@ impl proto::provider_server::Provider for Service {
         let requires_replace = plan.replace.into_iter().map(wire::path).collect();
         Ok(Response::new(proto::PlanReply {
             planned: resource.encode(&plan.state, &[&request.config]),
+            identity: self.identity(resource, &plan.state),
             requires_replace,
             private,
             diagnostics,
@@ -290,22 +194,31 @@ impl proto::provider_server::Provider for Service {
             Ok(state)
         })
         .await;
+        let identity = state.as_ref().and_then(|state| self.identity(resource, state));
         let state = state.and_then(|state| resource.encode(&state, &[&request.planned, &request.prior]));
         let state = state.or(request.prior);
-        Ok(Response::new(proto::ApplyReply { state, private, diagnostics }))
+        Ok(Response::new(proto::ApplyReply { state, private, diagnostics, identity }))
     }
 
     async fn import_resource_state(
         &self,
         request: Request<proto::ImportRequest>,
     ) -> Reply<proto::ImportReply> {
-        let proto::ImportRequest { type_name, id } = request.into_inner();
+        let proto::ImportRequest { type_name, id, identity } = request.into_inner();
         let resource = self.resources.get(&type_name)?;
-        let (state, diagnostics) =
-            guarded(async |diagnostics| Ok(resource.handler.import(&id, diagnostics).await)).await;
-        let imported = state
-            .filter(|state| !state.is_null())
-            .map(|state| proto::import_reply::Imported { type_name, state: resource.encode(&state, &[]) });
+        let (state, diagnostics) = guarded(async |diagnostics| {
+            let given = identity.as_ref().map(|identity| self.identity_shape.decode(bytes(&identity.value)));
+            let given = given.transpose()?.filter(|identity| !identity.is_null());
+            let target = given.map_or(ImportTarget::Id(&id), ImportTarget::Identity);
+            Ok(resource.handler.import(target, diagnostics).await)
+        })
+        .await;
+        // The refresh that follows completes the identity.
+        let imported = state.filter(|state| !state.is_null()).map(|state| proto::import_reply::Imported {
+            type_name,
+            state: resource.encode(&state, &[]),
+            identity,
+        });
         Ok(Response::new(proto::ImportReply { resources: imported.into_iter().collect(), diagnostics }))
     }
 
@@ -330,9 +243,7 @@ impl proto::provider_server::Provider for Service {
         &self,
         request: Request<proto::ValueRequest>,
     ) -> Reply<proto::DiagnosticsReply> {
-        let request = request.into_inner();
-        let diagnostics = self.data_sources.get(&request.type_name)?.validate(&request.value, true).await;
-        Ok(Response::new(proto::DiagnosticsReply { diagnostics }))
+        self.data_sources.validate(request.into_inner()).await
     }
 
     async fn read_data_source(&self, request: Request<proto::ValueRequest>) -> Reply<proto::StateReply> {
@@ -345,10 +256,7 @@ impl proto::provider_server::Provider for Service {
         &self,
         request: Request<proto::ValueRequest>,
     ) -> Reply<proto::DiagnosticsReply> {
-        let request = request.into_inner();
-        let diagnostics =
-            self.ephemeral_resources.get(&request.type_name)?.validate(&request.value, true).await;
-        Ok(Response::new(proto::DiagnosticsReply { diagnostics }))
+        self.ephemeral_resources.validate(request.into_inner()).await
     }
 
     async fn open_ephemeral_resource(
@@ -364,16 +272,79 @@ impl proto::provider_server::Provider for Service {
     async fn close_ephemeral_resource(&self, _: Request<Empty>) -> Reply<Empty> {
         Ok(Response::new(Empty {}))
     }
-}
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+    async fn validate_list_resource_config(
+        &self,
+        request: Request<proto::ValueRequest>,
+    ) -> Reply<proto::DiagnosticsReply> {
+        self.list_resources.validate(request.into_inner()).await
+    }
 
-    #[tokio::test]
-    async fn a_panic_becomes_a_diagnostic() {
-        let (value, diagnostics) = guarded::<()>(async |_| panic!("index {} out of range", 3)).await;
-        assert_eq!(value, None);
-        assert!(diagnostics[0].detail.contains("index 3 out of range"));
+    type ListResourceStream = Events<proto::ListEvent>;
+
+    async fn list_resource(&self, request: Request<proto::ListRequest>) -> Reply<Self::ListResourceStream> {
+        let proto::ListRequest { type_name, config, includes_state, limit } = request.into_inner();
+        let (listing, resource) = (self.list_resources.get(&type_name)?, self.resources.get(&type_name)?);
+        let (found, diagnostics) = guarded(async |diagnostics| {
+            let found = listing.handler.list(listing.decode(&config)?, diagnostics).await;
+            if usize::try_from(limit).is_ok_and(|limit| found.len() > limit) {
+                let summary = format!("only {limit} of {} {type_name} are listed", found.len());
+                diagnostics.add_warning(diagnostic(
+                    summary,
+                    "Raise `limit` in the list block.",
+                    AttributePath::root(),
+                ));
+            }
+            Ok(found)
+        })
+        .await;
+        let results = found.into_iter().flatten().map(|(display_name, state)| proto::ListEvent {
+            identity: self.identity(resource, &state),
+            display_name,
+            state: includes_state.then(|| resource.encode(&state, &[])).flatten(),
+            diagnostics: Vec::new(),
+        });
+        // Terraform stops reading at its limit, so the diagnostics come first.
+        let first = (!diagnostics.is_empty()).then(|| proto::ListEvent { diagnostics, ..Default::default() });
+        Ok(Response::new(stream::iter(Vec::from_iter(first.into_iter().chain(results))).map(Ok).boxed()))
+    }
+
+    async fn validate_action_config(
+        &self,
+        request: Request<proto::ValueRequest>,
+    ) -> Reply<proto::DiagnosticsReply> {
+        self.actions.validate(request.into_inner()).await
+    }
+
+    async fn plan_action(&self, request: Request<proto::ValueRequest>) -> Reply<proto::DiagnosticsReply> {
+        let request = request.into_inner();
+        let action = self.actions.get(&request.type_name)?;
+        let (_, diagnostics) = guarded(async |diagnostics| {
+            action.handler.plan(action.decode(&request.value)?, diagnostics).await;
+            Ok(())
+        })
+        .await;
+        Ok(Response::new(proto::DiagnosticsReply { diagnostics }))
+    }
+
+    type InvokeActionStream = Events<proto::ActionEvent>;
+
+    async fn invoke_action(&self, request: Request<proto::ValueRequest>) -> Reply<Self::InvokeActionStream> {
+        let request = request.into_inner();
+        let (action, (events, received)) = (self.actions.get(&request.type_name)?.clone(), mpsc::unbounded());
+        let progress = events.clone();
+        let announce = Arc::new(move |message: &str| {
+            drop(progress.unbounded_send(Event::Progress(Progress { message: message.to_owned() })));
+        });
+        tokio::spawn(async move {
+            let (_, diagnostics) = guarded(async |diagnostics| {
+                action.handler.invoke(action.decode(&request.value)?, announce, diagnostics).await;
+                Ok(())
+            })
+            .await;
+            drop(events.unbounded_send(Event::Completed(proto::DiagnosticsReply { diagnostics })));
+            events.close_channel();
+        });
+        Ok(Response::new(received.map(|event| Ok(proto::ActionEvent { event: Some(event) })).boxed()))
     }
 }

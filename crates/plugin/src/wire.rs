@@ -15,6 +15,18 @@ pub fn schema(schema: &Schema) -> proto::Schema {
     proto::Schema { version: schema.version, block: Some(block(&schema.block)) }
 }
 
+pub fn identity_schema(schema: &Schema) -> proto::IdentitySchema {
+    let attributes =
+        attributes(&schema.block.attributes).into_iter().map(|each| proto::identity_schema::Attribute {
+            name: each.name,
+            r#type: each.r#type,
+            required_for_import: each.required,
+            optional_for_import: !each.required,
+            description: each.description,
+        });
+    proto::IdentitySchema { attributes: attributes.collect() }
+}
+
 fn block(block: &Block) -> proto::Block {
     proto::Block {
         attributes: attributes(&block.attributes),

@@ -118,6 +118,22 @@ impl<'a> Workspace<'a> {
         self
     }
 
+    /// Replaces the configuration with a folder's `main.tf`, and copies its other files and its modules beside that.
+    #[track_caller]
+    pub fn copy_folder(&self, folder: &Path) -> &Self {
+        let mut pending = vec![folder.to_owned()];
+        while let Some(path) = pending.pop() {
+            let name = path.strip_prefix(folder).unwrap_or(&path).to_string_lossy();
+            match fs::read_dir(&path) {
+                // `.terraform` and the lock file belong to the user's own runs.
+                _ if name.starts_with('.') || name.contains(".tfstate") => {}
+                Ok(entries) => pending.extend(entries.flatten().map(|entry| entry.path())),
+                Err(_) => _ = self.write_file(&name, fs::read(&path).expect("cannot read the file")),
+            }
+        }
+        self.write(fs::read_to_string(folder.join("main.tf")).expect("the folder has no main.tf"))
+    }
+
     /// Sets a variable for all later commands.
     pub fn env(&self, name: &str, value: &str) -> &Self {
         lock(&self.environment).push((name.into(), Some(value.into())));

@@ -13,11 +13,12 @@ use blueprint::SHARED_ENTRY;
 use eks_engine::{Graph, Result};
 use eks_parts::DestroyOptions;
 use eks_parts::access::{Principal, admin_entry, permission_set};
-use eks_parts::clients::Aws;
+use eks_parts::clients::{Aws, Cluster};
 use eks_parts::cluster::terms::AuthenticationMode;
+use eks_parts::inventory;
 use eks_plugin::{Value, ValueExt};
 
-use crate::lifecycle::{Blueprint, Context, ImportId, Imported, ResourceType, Review};
+use crate::lifecycle::{Blueprint, Candidate, Context, Found, ImportId, Imported, ResourceType, Review};
 
 #[async_trait]
 impl ResourceType for Access {
@@ -72,6 +73,17 @@ impl ResourceType for Access {
 
     fn destroy_options(&self, _: &Context) -> DestroyOptions {
         DestroyOptions { allow_lockout: self.allow_lockout, ..DestroyOptions::default() }
+    }
+
+    async fn candidates(aws: &Aws, cluster: &Cluster, earlier: &[Found]) -> Result<Vec<Candidate>> {
+        // The resource that names a role, such as a node group, also gives that role its access.
+        let mut principals = inventory::principals(aws, cluster).await?;
+        principals.retain(|principal| {
+            let has_it =
+                |found: &Found| found.type_name != "eks_irsa_role" && found.mentions(&principal.to_string());
+            !principal.is_service_linked() && !earlier.iter().any(has_it)
+        });
+        Ok(Candidate::named("access of", &cluster.name, principals.iter().map(ToString::to_string)))
     }
 
     async fn discover(aws: &Aws, id: &ImportId) -> Result<Imported<Self>> {

@@ -15,12 +15,15 @@ use eks_engine::{Graph, Result, setting};
 use eks_parts::DestroyOptions;
 use eks_parts::addon::catalog;
 use eks_parts::addon::own::{OwnAddon, OwnAddonAt};
-use eks_parts::clients::Aws;
+use eks_parts::clients::{Aws, Cluster};
 use eks_parts::cluster::terms::strings;
+use eks_parts::inventory;
 use eks_plugin::{Value, ValueExt};
 use role::{AddonRole, ROLE};
 
-use crate::lifecycle::{Blueprint, Context, ImportId, Imported, Phase, Predecessor, ResourceType, Review};
+use crate::lifecycle::{
+    Blueprint, Candidate, Context, Found, ImportId, Imported, Phase, Predecessor, ResourceType, Review,
+};
 use crate::resources::common::identity::WorkloadIdentity;
 use crate::resources::common::predecessors;
 
@@ -119,6 +122,10 @@ impl ResourceType for Addon {
             unbinds: context.prior_parts().contains_key(ROLE),
             ..DestroyOptions::default()
         }
+    }
+
+    async fn candidates(aws: &Aws, cluster: &Cluster, _: &[Found]) -> Result<Vec<Candidate>> {
+        Ok(Candidate::named("add-on", &cluster.name, inventory::addons(aws, &cluster.name).await?))
     }
 
     async fn discover(aws: &Aws, id: &ImportId) -> Result<Imported<Self>> {

@@ -10,12 +10,15 @@ use async_trait::async_trait;
 use eks_engine::{Error, Graph, Remote, Result};
 use eks_parts::access::admin_entry;
 use eks_parts::capability::{self, Capability, CapabilityAt};
-use eks_parts::clients::Aws;
+use eks_parts::clients::{Aws, Cluster};
 use eks_parts::cluster::terms::AuthenticationMode;
+use eks_parts::inventory;
 use eks_plugin::{Value, ValueExt};
 use eks_policy::{Account, Document, Principal, Statement};
 
-use crate::lifecycle::{Blueprint, Context, ImportId, Imported, Predecessor, ResourceType, Review};
+use crate::lifecycle::{
+    Blueprint, Candidate, Context, Found, ImportId, Imported, Predecessor, ResourceType, Review,
+};
 use crate::resources::common::naming::Naming;
 use crate::resources::common::predecessors;
 use crate::resources::common::role::{self, PlacedRole, PriorRole, RoleNeeds, RoleWithPresets};
@@ -121,6 +124,10 @@ impl ResourceType for EksCapability {
         let [before, after] =
             [old, new].map(|it| if it.at(REGION).is_null() { old.at("region") } else { it.at(REGION) });
         has_other_prefix.then_some(PREFIX).into_iter().chain((before != after).then_some(REGION)).collect()
+    }
+
+    async fn candidates(aws: &Aws, cluster: &Cluster, _: &[Found]) -> Result<Vec<Candidate>> {
+        Ok(Candidate::named("capability", &cluster.name, inventory::capabilities(aws, &cluster.name).await?))
     }
 
     async fn discover(aws: &Aws, id: &ImportId) -> Result<Imported<Self>> {

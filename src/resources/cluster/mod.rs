@@ -18,7 +18,7 @@ use arguments::Outputs;
 use async_trait::async_trait;
 use blueprint::{CLUSTER, DELETED_WITH_CLUSTER};
 use eks_engine::{AssignedId, Graph, Remote, Result, setting};
-use eks_parts::clients::Aws;
+use eks_parts::clients::{Aws, Cluster};
 use eks_parts::cluster::control_plane::ControlPlane;
 use eks_parts::cluster::live::Configuration;
 use eks_parts::cluster::oidc_provider::{self, OidcProvider, OidcProviderAt};
@@ -29,7 +29,9 @@ use eks_parts::security_group::rules::WantedRules;
 use eks_parts::teardown::step::Leftovers;
 use eks_parts::{DestroyOptions, access};
 
-use crate::lifecycle::{Blueprint, Context, ImportId, Imported, Predecessor, ResourceType, Review};
+use crate::lifecycle::{
+    Blueprint, Candidate, Context, Found, ImportId, Imported, Predecessor, ResourceType, Review,
+};
 use crate::resources::common::missing::warn_if_missing;
 use crate::resources::common::{predecessors, rules};
 
@@ -137,6 +139,10 @@ impl ResourceType for EksCluster {
             deleted_with_it: if context.is_destroy { DELETED_WITH_CLUSTER } else { &[] },
             ..DestroyOptions::default()
         }
+    }
+
+    async fn candidates(_: &Aws, cluster: &Cluster, _: &[Found]) -> Result<Vec<Candidate>> {
+        Ok(vec![Candidate::new(format!("cluster {}", cluster.name), cluster.name.clone())])
     }
 
     async fn discover(aws: &Aws, id: &ImportId) -> Result<Imported<Self>> {

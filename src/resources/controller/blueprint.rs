@@ -71,7 +71,9 @@ impl CatalogController {
             aws: aws.clone(),
             arn: arn.parse().map_err(|why: Invalid| Error::new(why.to_string()))?,
         };
-        let queue = graph.add("queue", Queue { at, kms_key_id: None, tags: context.tags.clone() }).id();
+        let queue = graph
+            .add("queue", Queue { at, kms_key_id: None, keeps_policy: false, tags: context.tags.clone() })
+            .id();
         for (label, pattern) in &self.entry().events {
             let at = RuleAt { aws: aws.clone(), name: naming.labelled(label, RULE_NAME_LENGTH) };
             let rule =

@@ -14,14 +14,17 @@ use async_trait::async_trait;
 use blueprint::{IMAGE_TAG, Surroundings};
 use catalog::EntryName;
 use eks_engine::{Error, ErrorKind, Graph, Result};
-use eks_parts::clients::Aws;
+use eks_parts::clients::{Aws, Cluster};
 use eks_parts::workload::controller::Controller;
 use eks_parts::workload::registry::fetch_chart;
 use eks_plugin::{Value, ValueExt};
 use facts::{BUCKET_NAME, Facts};
 use serde_json::json;
 
-use crate::lifecycle::{Blueprint, Context, ImportId, Imported, Predecessor, ResourceType, Review};
+use crate::lifecycle::{
+    Blueprint, Candidate, Context, Found, ImportId, Imported, Predecessor, ResourceType, Review,
+};
+use crate::resources::common::chart::candidates::releases;
 use crate::resources::common::chart::{AnyRelease, Installed, role_arns};
 use crate::resources::common::predecessors;
 
@@ -113,6 +116,11 @@ impl ResourceType for CatalogController {
             fetch_chart(&context.aws, &self.source()?).await?;
         }
         Ok(())
+    }
+
+    async fn candidates(aws: &Aws, cluster: &Cluster, _: &[Found]) -> Result<Vec<Candidate>> {
+        let entry_of = |chart: &str| EntryName::all().find(|name| name.entry().chart.name == chart);
+        releases(aws, cluster, |chart| Some(format!("{}/", entry_of(chart)?.as_str()))).await
     }
 
     async fn discover(aws: &Aws, id: &ImportId) -> Result<Imported<Self>> {

@@ -6,7 +6,7 @@ use eks_parts::controllers::zones::EVERY_ZONE;
 use serde::de::DeserializeOwned;
 use serde_json::{Value as Json, json};
 
-use super::arguments::{Domain, ExternalDns, OwnerId, SHARED_OWNER, TxtPrefix};
+use super::arguments::{Domain, ExternalDns, Outputs, OwnerId, SHARED_OWNER, TxtPrefix};
 use super::flags;
 use super::values::region_variables;
 use crate::lifecycle::{ImportId, Imported};
@@ -53,8 +53,13 @@ pub async fn discover(aws: &Aws, id: &ImportId) -> Result<Imported<ExternalDns>>
     [arguments.zone_type, arguments.assume_role_arn] = [flags::ZONE_TYPE, flags::ROLE]
         .map(|flag| flags::take(&mut found.values, flag).pop().filter(|value| !value.is_empty()));
     found.take_if("/extraArgs", json!([]));
-    let ImportedInstallation { cluster_name, installation, parts } = found.finish();
-    Ok(Imported { parts, ..Imported::new(Stored::<ExternalDns> { cluster_name, installation, ..arguments }) })
+    let ImportedInstallation { cluster_name, installation, parts, policy_documents } = found.finish();
+    let outputs = Stored::<Outputs> { policy_documents, ..Default::default() };
+    Ok(Imported {
+        parts,
+        outputs,
+        ..Imported::new(Stored::<ExternalDns> { cluster_name, installation, ..arguments })
+    })
 }
 
 fn take_as<T: DeserializeOwned>(found: &mut ReleaseImport, pointer: &str) -> Result<Option<T>> {

@@ -18,12 +18,15 @@ use arguments::{DEFAULT_TXT_PREFIX, Outputs};
 use async_trait::async_trait;
 use eks_engine::{ErrorKind, Graph, Result};
 use eks_parts::DestroyOptions;
-use eks_parts::clients::Aws;
+use eks_parts::clients::{Aws, Cluster};
 use eks_parts::workload::controller::Controller;
 use zones::Reach;
 
-use crate::lifecycle::{Blueprint, Context, ImportId, Imported, Phase, Predecessor, ResourceType, Review};
+use crate::lifecycle::{
+    Blueprint, Candidate, Context, Found, ImportId, Imported, Phase, Predecessor, ResourceType, Review,
+};
 use crate::resources::common::chart::Installed;
+use crate::resources::common::chart::candidates::releases_of_chart;
 use crate::resources::common::chart::catalog::EXTERNAL_DNS;
 use crate::resources::common::naming::Naming;
 use crate::resources::common::predecessors;
@@ -127,6 +130,10 @@ impl ResourceType for ExternalDns {
 
     fn destroy_options(&self, context: &Context) -> DestroyOptions {
         DestroyOptions { dns_records: self.records(context).purge, ..DestroyOptions::default() }
+    }
+
+    async fn candidates(aws: &Aws, cluster: &Cluster, _: &[Found]) -> Result<Vec<Candidate>> {
+        releases_of_chart(aws, cluster, &EXTERNAL_DNS.chart.name).await
     }
 
     async fn discover(aws: &Aws, id: &ImportId) -> Result<Imported<Self>> {

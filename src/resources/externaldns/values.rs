@@ -83,6 +83,9 @@ impl ExternalDns {
         let mut additions =
             json!({ "env": region_variables(&context.aws), "txtOwnerId": SHARED_OWNER, "extraArgs": form });
         flags::add(&mut additions, &implied);
+        if self.install().keeps_chart_defaults(context) {
+            (additions["policy"], additions["provider"]) = (json!("upsert-only"), json!({ "name": "aws" }));
+        }
         let values = values.as_object().cloned().unwrap_or_default();
         Ok(self.install().controller(context, cluster, role, values, additions))
     }

@@ -11,12 +11,15 @@ pub use arguments::FargateProfile;
 use arguments::Outputs;
 use async_trait::async_trait;
 use eks_engine::{Entry, Error, ErrorKind, Graph, Outcome, Owner, Remote, Result, Run};
-use eks_parts::clients::Aws;
+use eks_parts::clients::{Aws, Cluster};
 use eks_parts::cluster::fargate::{self, Placement, Profile, ProfileAt};
 use eks_parts::cluster::terms::strings;
+use eks_parts::inventory;
 use eks_parts::network::layout;
 
-use crate::lifecycle::{Blueprint, Context, ImportId, Imported, Phase, ResourceType, Review};
+use crate::lifecycle::{
+    Blueprint, Candidate, Context, Found, ImportId, Imported, Phase, ResourceType, Review,
+};
 use crate::resources::common::missing::warn_if_missing;
 use crate::resources::common::naming::Naming;
 
@@ -116,6 +119,14 @@ impl ResourceType for FargateProfile {
             }
         }
         Ok(found)
+    }
+
+    async fn candidates(aws: &Aws, cluster: &Cluster, _: &[Found]) -> Result<Vec<Candidate>> {
+        Ok(Candidate::named(
+            "Fargate profile",
+            &cluster.name,
+            inventory::fargate_profiles(aws, &cluster.name).await?,
+        ))
     }
 
     async fn discover(aws: &Aws, id: &ImportId) -> Result<Imported<Self>> {

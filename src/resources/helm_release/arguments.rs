@@ -31,10 +31,10 @@ arguments! {
 
 arguments! {
     pub struct Chart {
-        // Helm does not record a chart's repository, so an imported state lacks it.
         /// Where the chart comes from: an `oci://` registry, an `https://` repository or a local directory. `http://`
         /// works only for a loopback address. The provider logs in to a private ECR registry automatically.
-        pub repository: Option<Repository> => required(),
+        /// Helm does not record it, so an imported release may omit it until its chart or its values change.
+        pub repository: Option<Repository>,
         /// The chart's name.
         pub name: ChartName,
         /// The chart's version, or a range in Helm's notation such as `"~1.2"`. The installed version is kept as long

@@ -9,12 +9,15 @@ pub use arguments::HelmRelease;
 use arguments::{Chart, Outputs};
 use async_trait::async_trait;
 use eks_engine::{Error, Graph, Result};
-use eks_parts::clients::Aws;
+use eks_parts::clients::{Aws, Cluster};
 use eks_parts::workload::controller::Controller;
 use eks_parts::workload::registry::fetch_chart;
 use eks_policy::ServiceAccount;
 
-use crate::lifecycle::{Blueprint, Context, ImportId, Imported, Origin, Predecessor, ResourceType, Review};
+use crate::lifecycle::{
+    Blueprint, Candidate, Context, Found, ImportId, Imported, Origin, Predecessor, ResourceType, Review,
+};
+use crate::resources::common::chart::candidates::releases;
 use crate::resources::common::chart::{AnyRelease, FoundRelease, Installed, role_arns};
 use crate::resources::common::predecessors;
 use crate::resources::common::role::{PlacedRole, PriorRole, RoleNeeds, RoleWithPresets};
@@ -68,6 +71,10 @@ impl ResourceType for HelmRelease {
             fetch_chart(&context.aws, &self.source()).await?;
         }
         Ok(())
+    }
+
+    async fn candidates(aws: &Aws, cluster: &Cluster, _: &[Found]) -> Result<Vec<Candidate>> {
+        releases(aws, cluster, |_| Some(String::new())).await
     }
 
     async fn discover(aws: &Aws, id: &ImportId) -> Result<Imported<Self>> {

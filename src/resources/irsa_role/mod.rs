@@ -10,13 +10,16 @@ pub use arguments::IrsaRole;
 use arguments::Outputs;
 use async_trait::async_trait;
 use eks_engine::{Error, Graph, Result};
-use eks_parts::clients::Aws;
+use eks_parts::clients::{Aws, Cluster};
 use eks_parts::iam::oidc_provider;
+use eks_parts::inventory;
 use eks_plugin::{Value, ValueExt};
 use eks_policy::RoleArn;
 use eks_policy::limits::{POLICIES_PER_ROLE, TRUST_POLICY_SIZE};
 
-use crate::lifecycle::{Blueprint, Context, ImportId, Imported, Predecessor, ResourceType, Review};
+use crate::lifecycle::{
+    Blueprint, Candidate, Context, Found, ImportId, Imported, Predecessor, ResourceType, Review,
+};
 use crate::resources::common::identity::WorkloadIdentity;
 use crate::resources::common::predecessors;
 
@@ -154,6 +157,10 @@ impl ResourceType for IrsaRole {
             _ => true,
         };
         ["name_prefix", "path"].into_iter().filter(changes).collect()
+    }
+
+    async fn candidates(aws: &Aws, cluster: &Cluster, _: &[Found]) -> Result<Vec<Candidate>> {
+        Ok(Candidate::named("role", &cluster.name, inventory::workload_roles(aws, cluster).await?))
     }
 
     async fn discover(aws: &Aws, id: &ImportId) -> Result<Imported<Self>> {

@@ -16,7 +16,7 @@ use eks_parts::workload::release::ReleaseAt;
 use eks_policy::RoleArn;
 use eks_policy::limits::ROLE_NAME_LENGTH;
 
-use super::arguments::{CrdChart, KarpenterInstall, QUEUE_NAME_LENGTH};
+use super::arguments::{CrdChart, KarpenterInstall, Outputs, QUEUE_NAME_LENGTH};
 use super::blueprint::{PROFILE_NAME_LENGTH, PROFILE_PART, node_kind};
 use super::interruption::RULE_PART;
 use super::versions::{self, AWS_KEYS, INSTANCE_PROFILE_KEY, KEYS, Row};
@@ -56,9 +56,10 @@ pub async fn discover(aws: &Aws, id: &ImportId) -> Result<Imported<KarpenterInst
     import.node_role().await?;
     import.crds().await?;
     import.discovery().await?;
-    let ImportedInstallation { cluster_name, installation, parts } = import.found.finish();
+    let ImportedInstallation { cluster_name, installation, parts, policy_documents } = import.found.finish();
     Ok(Imported {
         parts,
+        outputs: Stored::<Outputs> { policy_documents, ..Default::default() },
         ..Imported::new(Stored::<KarpenterInstall> { cluster_name, installation, ..import.arguments })
     })
 }

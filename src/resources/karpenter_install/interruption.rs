@@ -11,6 +11,7 @@ use super::versions::Event;
 use crate::lifecycle::{Context, Phase};
 use crate::provider::tag_map;
 use crate::resources::common::naming::Naming;
+use crate::resources::common::role::PriorRole;
 use crate::schema::Later;
 
 const RULE_NAME_LENGTH: usize = 64;
@@ -65,7 +66,11 @@ impl InterruptionQueue {
             .unwrap_or_else(generated);
         let at = queue_at(context, &context.aws.account().arn("sqs", name))?;
         let (arn, kms_key_id) = (at.arn.clone(), self.kms_key_id.as_ref().map(ToString::to_string));
-        let queue = Queue { at, kms_key_id, tags: context.tags.with(tag_map(&self.tags)) };
+        // The queue's policy waits for the resource's next change as long as the controller's does.
+        let keeps_policy = PriorRole::default()
+            .with_documents(context.prior::<Outputs>().policy_documents)
+            .keeps_own_policies(context);
+        let queue = Queue { at, kms_key_id, keeps_policy, tags: context.tags.with(tag_map(&self.tags)) };
         let queue = graph.add(QUEUE_PART, queue).mirrors("interruption_queue");
         let (queue, seen) = (queue.id(), queue.seen());
 

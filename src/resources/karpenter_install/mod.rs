@@ -19,12 +19,15 @@ use blueprint::KarpenterParts;
 use crds::CRD_PART;
 use eks_engine::Result;
 use eks_parts::DestroyOptions;
-use eks_parts::clients::Aws;
+use eks_parts::clients::{Aws, Cluster};
 use eks_parts::karpenter::fleet::Fleet;
 use interruption::PlacedQueue;
 
-use crate::lifecycle::{Blueprint, Context, ImportId, Imported, Phase, Predecessor, ResourceType, Review};
+use crate::lifecycle::{
+    Blueprint, Candidate, Context, Found, ImportId, Imported, Phase, Predecessor, ResourceType, Review,
+};
 use crate::resources::common::chart::Installed;
+use crate::resources::common::chart::candidates::releases_of_chart;
 use crate::resources::common::chart::catalog::KARPENTER;
 use crate::resources::common::predecessors;
 
@@ -92,6 +95,10 @@ impl ResourceType for KarpenterInstall {
         // The part `nodes` already refuses the destroy while the CRDs have objects, or deletes those objects.
         let unguarded_release = context.prior_parts().contains_key("nodes").then_some(CRD_PART);
         DestroyOptions { force, crds, unguarded_release, ..DestroyOptions::default() }
+    }
+
+    async fn candidates(aws: &Aws, cluster: &Cluster, _: &[Found]) -> Result<Vec<Candidate>> {
+        releases_of_chart(aws, cluster, &KARPENTER.chart.name).await
     }
 
     async fn discover(aws: &Aws, id: &ImportId) -> Result<Imported<Self>> {

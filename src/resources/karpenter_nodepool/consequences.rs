@@ -4,6 +4,7 @@ use eks_engine::{Remote, Result};
 use eks_parts::karpenter::nodes::{self, NODE};
 use eks_parts::karpenter::object::Object;
 use eks_parts::karpenter::schema;
+use eks_parts::text::counted_nodes;
 use serde_json::Value as Json;
 
 use crate::lifecycle::Review;
@@ -32,7 +33,7 @@ pub async fn warn_of_drift(pool: &Object, class: &Object, review: &mut Review) -
         .count();
     let is_certain = paths.iter().any(|path| !SELECTING.iter().any(|field| path.contains(field)));
     let verb = if is_certain { "replaces" } else { "may replace" };
-    let nodes = if count == 1 { "the 1 node".to_owned() } else { format!("the {count} nodes") };
+    let nodes = counted_nodes(count);
     if count > 0 {
         let cause = paths.join(", ");
         review.warn(

@@ -23,14 +23,17 @@ use async_trait::async_trait;
 use blueprint::ResolvedPool;
 use eks_engine::{Error, ErrorKind, Graph, Result};
 use eks_parts::DestroyOptions;
-use eks_parts::clients::Aws;
+use eks_parts::clients::{Aws, Cluster};
 use eks_parts::karpenter::api::PROVISIONERS;
+use eks_parts::karpenter::api::{AUTO_MODE, FAMILIES, objects_of};
 use eks_parts::nodes::image::check_bottlerocket_cluster;
 use futures::join;
 use specs::Dialect;
 use target::Target;
 
-use crate::lifecycle::{Blueprint, Context, ImportId, Imported, PLANNED, Phase, ResourceType, Review};
+use crate::lifecycle::{
+    Blueprint, Candidate, Context, Found, ImportId, Imported, PLANNED, Phase, ResourceType, Review,
+};
 use crate::resources::common::planned_karpenter::PlannedKarpenter;
 
 impl KarpenterNodepool {
@@ -120,6 +123,17 @@ impl ResourceType for KarpenterNodepool {
 
     fn destroy_options(&self, _: &Context) -> DestroyOptions {
         DestroyOptions { force: self.force_destroy, ..DestroyOptions::default() }
+    }
+
+    async fn candidates(aws: &Aws, cluster: &Cluster, _: &[Found]) -> Result<Vec<Candidate>> {
+        let pools = objects_of(aws, &cluster.name, &FAMILIES.map(|family| family.pool)).await?;
+        let auto_mode = AUTO_MODE.objects(AUTO_MODE.pool, aws, &cluster.name, "").await?;
+        let names = pools
+            .iter()
+            .chain(&auto_mode)
+            .filter(|pool| !pool.is_of_eks())
+            .map(|pool| pool.name().to_owned());
+        Ok(Candidate::named("pool", &cluster.name, std::collections::BTreeSet::from_iter(names)))
     }
 
     async fn discover(aws: &Aws, id: &ImportId) -> Result<Imported<Self>> {

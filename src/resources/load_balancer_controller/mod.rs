@@ -6,12 +6,15 @@ use std::time::Duration;
 use async_trait::async_trait;
 use eks_engine::{Graph, Result};
 use eks_parts::DestroyOptions;
-use eks_parts::clients::{Aws, ClusterName};
+use eks_parts::clients::{Aws, Cluster, ClusterName};
 use eks_parts::controllers::load_balancers::LoadBalancers;
 use eks_parts::teardown::step::Leftovers;
 use eks_parts::workload::controller::Controller;
 
-use crate::lifecycle::{Blueprint, Context, ImportId, Imported, Predecessor, ResourceType, Review};
+use crate::lifecycle::{
+    Blueprint, Candidate, Context, Found, ImportId, Imported, Predecessor, ResourceType, Review,
+};
+use crate::resources::common::chart::candidates::releases_of_chart;
 use crate::resources::common::chart::catalog::LOAD_BALANCER_CONTROLLER;
 use crate::resources::common::chart::{
     ImportedInstallation, Installation, Installed, PlacedController, ReleaseImport,
@@ -99,13 +102,18 @@ impl ResourceType for LoadBalancerController {
         DestroyOptions { force: self.force_destroy, ..DestroyOptions::default() }
     }
 
+    async fn candidates(aws: &Aws, cluster: &Cluster, _: &[Found]) -> Result<Vec<Candidate>> {
+        releases_of_chart(aws, cluster, &LOAD_BALANCER_CONTROLLER.chart.name).await
+    }
+
     async fn discover(aws: &Aws, id: &ImportId) -> Result<Imported<Self>> {
         let mut found = ReleaseImport::release(aws, id, &LOAD_BALANCER_CONTROLLER).await?;
         found.take_provided(aws);
         let role = found.role().await?;
-        let ImportedInstallation { cluster_name, installation, parts } = found.finish();
+        let ImportedInstallation { cluster_name, installation, parts, policy_documents } = found.finish();
         Ok(Imported {
             parts,
+            outputs: Stored::<Outputs> { policy_documents, ..Default::default() },
             ..Imported::new(Stored::<Self> { cluster_name, installation, role, force_destroy: None })
         })
     }

@@ -53,7 +53,7 @@ parsed!(FieldPath);
 outputs! {
     pub struct Outputs {
         /// Each object's latest change, by the object's key. A plan hides the manifest, and shows here what it changes.
-        pub revisions: BTreeMap<String, String> => follows(["yaml", "objects", "namespace", "show_values"]),
+        pub revisions: BTreeMap<String, String> => follows(["yaml", "plain_yaml", "objects", "namespace", "show_values"]),
         /// Each object's `status` as JSON, by the object's key.
         pub status: Later<BTreeMap<String, String>>,
     }

@@ -13,6 +13,9 @@ arguments! {
     pub struct Content {
         /// The objects, as any number of YAML documents.
         yaml: Option<YamlObjects> => sensitive(),
+        /// Like `yaml`, but plans show it, and Terraform can write it when it generates a configuration. It takes no
+        /// Secret that has data. It can be combined with `yaml` and `objects`.
+        plain_yaml: Option<YamlObjects>,
         /// The objects, as a list in HCL. It can be combined with `yaml`.
         objects: Option<HclObjects> => sensitive(),
         /// The namespace of the objects that need one and name none.
@@ -30,29 +33,41 @@ pub fn identity(object: &Object) -> Identity<'_> {
 
 impl Content {
     fn rules(draft: &Draft<Self>, problems: &mut Problems) {
-        let (Some(yaml), Some(objects)) = (&draft.yaml, &draft.objects) else { return };
-        if yaml.is_none() && objects.is_none() {
+        let has_data = |it: &&Object| it.is_secret() && !it.body["data"].is_null();
+        if let Some(secret) = draft.plain_yaml.iter().flatten().flat_map(|it| &it.0).find(has_data) {
+            return problems
+                .refuse("plain_yaml", format!("plans would show the data of {secret}; move it to yaml"));
+        }
+        let (Some(yaml), Some(plain), Some(objects)) = (&draft.yaml, &draft.plain_yaml, &draft.objects)
+        else {
+            return;
+        };
+        if yaml.is_none() && plain.is_none() && objects.is_none() {
             return problems.refuse("yaml", "there are no objects; set yaml or objects");
         }
         let Some(namespace) = &draft.namespace else { return };
-        if let Err(why) = by_key(yaml, objects, namespace) {
-            problems.refuse(if yaml.is_some() { "yaml" } else { "objects" }, why);
+        if let Err(why) = by_key([yaml, plain], objects, namespace) {
+            let set = [("yaml", yaml.is_some()), ("objects", objects.is_some())]
+                .into_iter()
+                .find(|(_, is_set)| *is_set);
+            problems.refuse(set.map_or("plain_yaml", |(name, _)| name), why);
         }
     }
 
     /// The objects with their namespaces, each under the shortest key that no other object has.
     pub fn by_key(&self) -> Result<BTreeMap<String, Arc<Object>>, String> {
-        by_key(&self.yaml, &self.objects, &self.namespace)
+        by_key([&self.yaml, &self.plain_yaml], &self.objects, &self.namespace)
     }
 }
 
 fn by_key(
-    yaml: &Option<YamlObjects>,
+    yaml: [&Option<YamlObjects>; 2],
     hcl: &Option<HclObjects>,
     namespace: &str,
 ) -> Result<BTreeMap<String, Arc<Object>>, String> {
-    let mut objects =
-        Vec::from_iter(yaml.iter().flat_map(|it| &it.0).chain(hcl.iter().flat_map(|it| &it.0)).cloned());
+    let mut objects = Vec::from_iter(
+        yaml.into_iter().flatten().flat_map(|it| &it.0).chain(hcl.iter().flat_map(|it| &it.0)).cloned(),
+    );
     check_count(&objects)?;
     for own in objects.iter_mut().filter_map(|object| object.namespace.as_mut()).filter(|own| own.is_empty())
     {

@@ -2,15 +2,19 @@
 
 use std::collections::BTreeMap;
 
+use eks_chart::yaml;
 use eks_engine::{Error, Remote, Result};
-use eks_parts::clients::Aws;
+use eks_kube::Live;
+use eks_parts::clients::{Aws, Cluster};
+use eks_parts::inventory;
+use eks_parts::karpenter::api::{AUTO_MODE, FAMILIES, Family};
 use eks_parts::manifest::{Location, PatchAt};
-use eks_plugin::ValueExt;
+use eks_plugin::{Value, ValueExt};
 use serde_json::json;
 
 use super::arguments::Manifest;
 use super::content::Content;
-use crate::lifecycle::{ImportId, Imported, Origin, Predecessor};
+use crate::lifecycle::{Candidate, ImportId, Imported, Origin, Predecessor};
 use crate::resources::common::predecessors::text;
 use crate::schema::Stored;
 
@@ -38,8 +42,41 @@ pub const KUBECTL_MANIFEST: Predecessor = Predecessor {
 };
 
 fn origin(api_version: &str, kind: &str, namespace: Option<&str>, name: &str) -> Origin {
+    Origin::in_configured_cluster(&object_id(api_version, kind, namespace, name), None)
+}
+
+fn object_id(api_version: &str, kind: &str, namespace: Option<&str>, name: &str) -> String {
     let group = api_version.split_once('/').map(|(group, _)| format!(".{group}")).unwrap_or_default();
-    Origin::in_configured_cluster(&format!("{kind}{group}/{}/{name}", namespace.unwrap_or_default()), None)
+    format!("{kind}{group}/{}/{name}", namespace.unwrap_or_default())
+}
+
+/// Each candidate has its content, which an import does not store.
+pub async fn candidates(aws: &Aws, cluster: &Cluster) -> Result<Vec<Candidate>> {
+    let objects = inventory::written_objects(aws, &cluster.name).await?;
+    let candidate = |live: &Live| {
+        let api_version = live.body["apiVersion"].as_str().unwrap_or_default();
+        let id = object_id(api_version, live.kind(), Some(live.namespace()), live.name());
+        let is_secret = (api_version, live.kind()) == ("v1", "Secret");
+        Candidate {
+            arguments: vec![("plain_yaml", yaml::text(&live.body).map(Value::String).unwrap_or_default())],
+            obstacle: is_secret
+                .then_some("its data would be written to the configuration, so import it by hand"),
+            ..Candidate::new(id.replace("//", "/"), format!("{}/{id}", cluster.name))
+        }
+    };
+    Ok(objects.iter().filter(|live| !belongs_elsewhere(live)).map(candidate).collect())
+}
+
+/// Whether another type of resource manages the object, or Kubernetes has created it and someone has only edited it.
+fn belongs_elsewhere(live: &Live) -> bool {
+    let group = live.body["apiVersion"].as_str().and_then(|it| it.split_once('/')).unwrap_or_default().0;
+    let is_karpenters =
+        |family: &Family| family.kinds().iter().any(|it| (it.group, it.name) == (group, live.kind()));
+    FAMILIES.iter().chain([&AUTO_MODE]).any(is_karpenters)
+        || matches!(
+            (live.kind(), live.namespace(), live.name()),
+            ("ConfigMap", "kube-system", "aws-auth" | "amazon-vpc-cni") | ("ServiceAccount", _, "default")
+        )
 }
 
 /// The state gets only what identifies each object, so that an import stores no Secret's data.
@@ -84,7 +121,7 @@ pub async fn discover(aws: &Aws, id: &ImportId) -> Result<Imported<Manifest>> {
     }
     let arguments = Stored::<Manifest> {
         cluster_name: Some(cluster.to_string()),
-        content: Stored::<Content> { yaml: Some(documents.join("\n---\n")), ..Default::default() },
+        content: Stored::<Content> { plain_yaml: Some(documents.join("\n---\n")), ..Default::default() },
         patch: Some(!patches.is_empty()),
         ..Default::default()
     };
@@ -93,8 +130,6 @@ pub async fn discover(aws: &Aws, id: &ImportId) -> Result<Imported<Manifest>> {
 
 #[cfg(test)]
 mod tests {
-    use eks_plugin::Value;
-
     use super::*;
 
     #[test]

@@ -18,15 +18,18 @@ use arguments::Outputs;
 use async_trait::async_trait;
 use blueprint::Listed;
 use content::{Content, identity};
+pub use documents::YamlObjects;
 use eks_engine::{Error, Result};
 use eks_kube::Object;
 use eks_parts::DestroyOptions;
-use eks_parts::clients::Aws;
+use eks_parts::clients::{Aws, Cluster};
 use eks_plugin::{Diagnostics, Value, ValueExt};
 use revisions::Earlier;
 use serde_json::json;
 
-use crate::lifecycle::{Blueprint, Context, ImportId, Imported, Phase, Predecessor, ResourceType, Review};
+use crate::lifecycle::{
+    Blueprint, Candidate, Context, Found, ImportId, Imported, Phase, Predecessor, ResourceType, Review,
+};
 use crate::schema::decode;
 
 pub struct Design {
@@ -78,8 +81,9 @@ impl ResourceType for Manifest {
     /// The id names the first object, which other content may not have.
     fn renewed(old: &Value, new: &Value, _: &Value) -> Vec<&'static str> {
         let first = |state| objects_in(state).into_values().min_by_key(|object| order::Tier::of(object));
-        let is_kept = ["yaml", "objects", "namespace"].iter().all(|name| old.at(name) == new.at(name))
-            || first(old).zip(first(new)).is_some_and(|(old, new)| old.is_same(&new));
+        let is_kept =
+            ["yaml", "plain_yaml", "objects", "namespace"].iter().all(|name| old.at(name) == new.at(name))
+                || first(old).zip(first(new)).is_some_and(|(old, new)| old.is_same(&new));
         if is_kept { Vec::new() } else { vec!["id"] }
     }
 
@@ -96,6 +100,10 @@ impl ResourceType for Manifest {
 
     fn destroy_options(&self, _: &Context) -> DestroyOptions {
         DestroyOptions { force: self.force_destroy, ..DestroyOptions::default() }
+    }
+
+    async fn candidates(aws: &Aws, cluster: &Cluster, _: &[Found]) -> Result<Vec<Candidate>> {
+        import::candidates(aws, cluster).await
     }
 
     async fn discover(aws: &Aws, id: &ImportId) -> Result<Imported<Self>> {

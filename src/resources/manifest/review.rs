@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use eks_engine::{Error, ErrorKind, Remote, Result, Run};
 use eks_kube::changes::Changes;
-use eks_kube::{Object, Resource, shortened_list};
+use eks_kube::{Object, Resource, shortened_names};
 use eks_parts::manifest::{AppliedAt, Finding};
 use futures::future::try_join_all;
 
@@ -101,7 +101,7 @@ pub async fn review(
         (foreign, "already exists and does not belong to this resource", &import),
     ] {
         if !names.is_empty() {
-            review.warn("", format!("{} {problem}. {advice}", shortened_list(&names).replace("; ", ", ")));
+            review.warn("", format!("{} {problem}. {advice}", shortened_names(&names)));
         }
     }
     Ok(())

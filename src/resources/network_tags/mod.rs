@@ -10,14 +10,18 @@ use std::time::Duration;
 pub use arguments::NetworkTags;
 use async_trait::async_trait;
 use eks_engine::{Entry, Graph, Owner, Remote, Result, Run};
-use eks_parts::clients::Aws;
+use eks_parts::clients::{Aws, Cluster};
 use eks_parts::digest;
 use eks_parts::network::layout;
 use eks_parts::network::placeholder::{self, Placeholder};
+use eks_plugin::ValueExt;
 use futures::future::try_join_all;
 use taggings::Tagging;
 
-use crate::lifecycle::{Blueprint, Context, ImportId, Imported, Phase, ResourceType, Review};
+use crate::arguments::subnets::CLUSTER_TAG_PREFIX;
+use crate::lifecycle::{
+    Blueprint, Candidate, Context, Found, ImportId, Imported, Phase, ResourceType, Review,
+};
 use crate::resources::common::missing::warn_if_missing;
 use crate::resources::common::shared_tags;
 
@@ -98,6 +102,14 @@ impl ResourceType for NetworkTags {
         });
         let parts = shared_tags.chain(traces.placeholder.map(|at| (PLACEHOLDER.to_owned(), at.reference())));
         Ok(parts.map(|(name, reference)| (name, Entry { reference, stage: 0 })).collect())
+    }
+
+    async fn candidates(aws: &Aws, cluster: &Cluster, earlier: &[Found]) -> Result<Vec<Candidate>> {
+        // An `eks_vpc` has its subnets' tags.
+        let is_in_vpc = earlier.iter().any(|found| found.state.at("id").as_str() == Some(&cluster.vpc_id));
+        let tagged = layout::vpcs_tagged(aws, &format!("{CLUSTER_TAG_PREFIX}{}", cluster.name)).await?;
+        let tagged = tagged.into_iter().filter(|id| *id == cluster.vpc_id && !is_in_vpc);
+        Ok(Candidate::named("tags of", &cluster.name, tagged))
     }
 
     async fn discover(aws: &Aws, id: &ImportId) -> Result<Imported<Self>> {

@@ -4,14 +4,14 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use eks_engine::{AssignedId, Claim, Error, Graph, Remote, Result};
-use eks_parts::clients::Aws;
+use eks_parts::clients::{Aws, Cluster};
 use eks_parts::network::layout;
 use eks_parts::security_group::group::{Group, GroupAt};
 use eks_parts::security_group::rule::{Direction, Rule};
 use eks_parts::security_group::rules::{LiveRule, Rules, WantedRules};
 
 use crate::arguments::ids::{SecurityGroupId, VpcId};
-use crate::lifecycle::{Blueprint, Context, ImportId, Imported, ResourceType, Review};
+use crate::lifecycle::{Blueprint, Candidate, Context, Found, ImportId, Imported, ResourceType, Review};
 use crate::resources::common::rules::{self, PUNCTUATION, RuleArguments};
 use crate::schema::{Stored, arguments, check_name, outputs, text};
 
@@ -117,6 +117,16 @@ impl ResourceType for SecurityGroup {
              only under a new name and with create_before_destroy.",
             self.name
         ))
+    }
+
+    async fn candidates(_: &Aws, cluster: &Cluster, earlier: &[Found]) -> Result<Vec<Candidate>> {
+        // EKS owns the cluster's own group.
+        let named = earlier.iter().flat_map(|found| {
+            ["security_group_ids", "discovery.security_group_ids"].map(|it| found.texts(it))
+        });
+        let ids = named.flatten().filter(|id| Some(id) != cluster.security_group_id.as_ref());
+        let ids = std::collections::BTreeSet::from_iter(ids).into_iter();
+        Ok(ids.map(|id| Candidate::new(format!("security group {id}"), id)).collect())
     }
 
     async fn discover(aws: &Aws, id: &ImportId) -> Result<Imported<Self>> {

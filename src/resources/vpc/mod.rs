@@ -21,13 +21,15 @@ use async_trait::async_trait;
 use blueprint::Builder;
 use eks_engine::{Graph, Result};
 use eks_parts::DestroyOptions;
-use eks_parts::clients::Aws;
+use eks_parts::clients::{Aws, Cluster};
 use eks_parts::vpc::{Freshness, Network, VPC};
 use eks_plugin::{Value, ValueExt};
 use layout::{Layout, Origin};
 use outputs::Design;
 
-use crate::lifecycle::{Blueprint, Context, ImportId, Imported, Phase, ResourceType, Review};
+use crate::lifecycle::{
+    Blueprint, Candidate, Context, Found, ImportId, Imported, Phase, ResourceType, Review,
+};
 
 #[async_trait]
 impl ResourceType for Vpc {
@@ -124,6 +126,10 @@ impl ResourceType for Vpc {
 
     fn destroy_options(&self, context: &Context) -> DestroyOptions {
         DestroyOptions { network: Some(self.network(context)), ..DestroyOptions::default() }
+    }
+
+    async fn candidates(_: &Aws, cluster: &Cluster, _: &[Found]) -> Result<Vec<Candidate>> {
+        Ok(vec![Candidate::new(format!("VPC of {}", cluster.name), cluster.vpc_id.clone())])
     }
 
     async fn discover(aws: &Aws, id: &ImportId) -> Result<Imported<Self>> {

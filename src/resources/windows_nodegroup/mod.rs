@@ -6,12 +6,15 @@ use std::time::Duration;
 use async_trait::async_trait;
 use eks_engine::Result;
 use eks_parts::DestroyOptions;
-use eks_parts::clients::Aws;
+use eks_parts::clients::{Aws, Cluster};
+use eks_parts::inventory;
 use eks_parts::nodes::image::AmiType;
 use eks_parts::nodes::launch_template::GivenTemplate;
 use eks_plugin::Value;
 
-use crate::lifecycle::{Blueprint, Context, ImportId, Imported, Predecessor, ResourceType, Review};
+use crate::lifecycle::{
+    Blueprint, Candidate, Context, Found, ImportId, Imported, Predecessor, ResourceType, Review,
+};
 use crate::resources::common::node_group::{
     self, Bootstrap, DEFAULT_OS_VERSION, Group, LaunchSource, Nodes, Outputs, Start, TIMEOUT, import,
     replacement,
@@ -128,6 +131,10 @@ impl ResourceType for WindowsNodegroup {
 
     fn destroy_options(&self, context: &Context) -> DestroyOptions {
         self.group.destroy_options(context)
+    }
+
+    async fn candidates(aws: &Aws, cluster: &Cluster, _: &[Found]) -> Result<Vec<Candidate>> {
+        Ok(Candidate::named("node group", &cluster.name, inventory::node_groups(aws, &cluster.name).await?))
     }
 
     async fn discover(aws: &Aws, id: &ImportId) -> Result<Imported<Self>> {

@@ -2,8 +2,13 @@
 
 use super::figures::{Figures, LATENCIES, Side, Spread, Work, number};
 
-const WORKS: [Work; 4] =
-    [Work::QuickstartPlan, Work::RolesPlan, Work::QuickstartApply, Work::QuickstartDestroy];
+const WORKS: [Work; 5] = [
+    Work::PlatformPlan,
+    Work::QuickstartPlan,
+    Work::RolesPlan,
+    Work::QuickstartApply,
+    Work::QuickstartDestroy,
+];
 const SIDES: [(Side, &str); 3] =
     [(Side::Peer, "HashiCorp"), (Side::Ours, "This provider"), (Side::Floor, "terraform_data")];
 /// The length of the longest bar, in characters.

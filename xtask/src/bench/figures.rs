@@ -6,6 +6,8 @@ use serde::{Deserialize, Serialize};
 
 /// In milliseconds, added to every request.
 pub const LATENCIES: [u64; 2] = [0, 50];
+/// So much more than any answer takes that only a request which waits for another starts after it.
+pub const ROUND_TRIP_LATENCY: u64 = 1000;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Figures {
@@ -41,6 +43,7 @@ pub struct Case {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Work {
+    PlatformPlan,
     QuickstartPlan,
     QuickstartApply,
     QuickstartDestroy,
@@ -54,6 +57,8 @@ pub enum Work {
     ObjectsPlan,
     ManyObjectsApply,
     ManyObjectsPlan,
+    AccessPlan,
+    ManyAccessPlan,
     /// Its peer is `helm template`.
     Render,
 }
@@ -86,6 +91,8 @@ pub struct Sample {
     pub in_flight: f64,
     /// With the sandbox at work on at least one request.
     pub service_time: f64,
+    /// The longest series of requests of which each was sent after the answer to the one before.
+    pub round_trips: f64,
 }
 
 pub type Measure = fn(&Sample) -> f64;
@@ -123,6 +130,9 @@ impl Figures {
 impl fmt::Display for Work {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
+            Self::PlatformPlan => "Platform, plan",
+            Self::AccessPlan => "30 rows of aws-auth, plan",
+            Self::ManyAccessPlan => "300 rows of aws-auth, plan",
             Self::QuickstartPlan => "Quickstart, plan",
             Self::QuickstartApply => "Quickstart, apply",
             Self::QuickstartDestroy => "Quickstart, destroy",

@@ -13,7 +13,7 @@ use eks_sandbox::{Injected, LoggedRequest, Sandbox, When};
 use serde_json::{Map, Value, json};
 
 use super::{
-    figures::{Case, Sample, Series, Side, Work},
+    figures::{Case, ROUND_TRIP_LATENCY, Sample, Series, Side, Work},
     meter::{Metered, Usage},
     mirror::Mirror,
     requests::Timeline,
@@ -93,6 +93,22 @@ impl Lab {
             latency: None,
             waiting: Vec::new(),
         })
+    }
+
+    /// Starts a new sandbox, so that no cluster of an earlier study takes CPU from the next.
+    pub fn clear(&mut self) -> Result<()> {
+        self.collect()?;
+        self.sandbox = Sandbox::builder().try_start()?;
+        Ok(())
+    }
+
+    /// Plans once with so much latency that the round trips can be counted.
+    pub fn count_round_trips(&mut self, work: Work, configuration: &Configuration) -> Result<()> {
+        let before = self.case(work, configuration).latency_ms;
+        self.set_latency(ROUND_TRIP_LATENCY);
+        self.measure(work, configuration, PLAN)?;
+        self.set_latency(before);
+        Ok(())
     }
 
     pub fn set_latency(&mut self, milliseconds: u64) {
@@ -190,6 +206,7 @@ impl Lab {
             start_up: timeline.first().unwrap_or_default(),
             in_flight: timeline.in_flight(),
             service_time: timeline.service_time(),
+            round_trips: timeline.round_trips() as f64,
         };
         let (Case { work, side, latency_ms }, elapsed) = (case, self.opened.elapsed().as_secs());
         eprintln!("[{elapsed:4} s] {work}, {side}, {latency_ms} ms: {:.2} s", usage.wall);

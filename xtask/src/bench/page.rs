@@ -66,10 +66,17 @@ fn check_cells(check: &Check) -> Vec<String> {
         Target::TimesLess(factor) => ("HashiCorp", format!("{factor}× less")),
         Target::TimesLessThanHelm(factor) => ("Helm", format!("{factor}× less")),
         Target::GrowthAtMost(factor) => ("a tenth of the size", format!("at most {factor}×")),
+        Target::TimesAtMost(factor) => ("HashiCorp", format!("at most {factor}×")),
         Target::Under(limit) => ("", format!("under {limit} {unit}")),
+        Target::AtMost(limit) => ("", format!("at most {limit}")),
+        Target::Shown => ("HashiCorp", String::new()),
     };
     // Rounded towards failure, so that no ratio seems to meet a target that it misses.
-    let round = if matches!(check.target, Target::GrowthAtMost(_)) { f64::ceil } else { f64::floor };
+    let round = if matches!(check.target, Target::GrowthAtMost(_) | Target::TimesAtMost(_)) {
+        f64::ceil
+    } else {
+        f64::floor
+    };
     vec![
         check.what.clone(),
         check.latency_ms.map(|latency| format!("{latency} ms")).unwrap_or_default(),
@@ -77,7 +84,7 @@ fn check_cells(check: &Check) -> Vec<String> {
         check.against.map(|other| format!("{against}: {}", spread(other, unit))).unwrap_or_default(),
         check.ratio.map(|ratio| format!("{:.1}×", round(ratio * 10.0) / 10.0)).unwrap_or_default(),
         target,
-        word(Some(check.met)).to_owned(),
+        if matches!(check.target, Target::Shown) { "" } else { word(Some(check.met)) }.to_owned(),
     ]
 }
 
@@ -94,10 +101,10 @@ mod tests {
     #[test]
     fn a_near_miss_is_shown_as_a_miss() {
         let all = figures(&[
-            (Work::RolesPlan, Side::Ours, &[0.9, 1.0, 1.5]),
-            (Work::RolesPlan, Side::Peer, &[9.99]),
+            (Work::PlatformPlan, Side::Ours, &[0.9, 1.0, 1.5]),
+            (Work::PlatformPlan, Side::Peer, &[9.99]),
         ]);
-        let line = "| 50 roles, plan: time | 0 ms | 1.00 s (0.90 to 1.50) | HashiCorp: 9.99 s | 9.9× | 10× less | **not met** |";
+        let line = "| Platform, plan: time | 0 ms | 1.00 s (0.90 to 1.50) | HashiCorp: 9.99 s | 9.9× | 10× less | **not met** |";
         assert!(tables(&all).contains(line), "{}", tables(&all));
         assert!(tables(&all).contains("| Size on disk | not measured |"));
     }

@@ -53,6 +53,19 @@ impl Timeline {
         self.covered(self.latency)
     }
 
+    /// The most requests of which no two were unanswered at the same time.
+    pub fn round_trips(&self) -> usize {
+        let mut by_end = Vec::from_iter(&self.spans);
+        by_end.sort_by(|left, right| left.end.total_cmp(&right.end));
+        let (mut count, mut reached) = (0, f64::MIN);
+        for span in by_end {
+            if span.start - self.latency >= reached {
+                (count, reached) = (count + 1, span.end);
+            }
+        }
+        count
+    }
+
     fn covered(&self, lead: f64) -> f64 {
         let (mut total, mut reached) = (0.0, f64::MIN);
         for span in &self.spans {
@@ -95,6 +108,7 @@ mod tests {
     fn overlapping_requests_count_once() {
         let requests = timeline(0.5, &[("a", 1.0, 4.0), ("b", 2.0, 3.0), ("a", 3.5, 5.0), ("c", 7.0, 8.0)]);
         assert_eq!((requests.service_time(), requests.in_flight()), (5.0, 6.0));
+        assert_eq!(requests.round_trips(), 3);
         assert_eq!(requests.first(), Some(0.5));
         assert_eq!(requests.counts()["a"], 2);
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, ensure};
-use eks_sandbox::{ClusterOptions, Json, Login, Sandbox};
+use eks_sandbox::{ACCOUNT, ClusterOptions, Json, Login, Sandbox, add_roles_named_in};
 use serde_json::{Value, json};
 
 use super::{
@@ -15,6 +15,8 @@ use super::{
 const QUICKSTART_RESOURCES: usize = 4;
 const ROLES: usize = 50;
 const OBJECTS: usize = 100;
+const ROWS: usize = 30;
+const PLATFORM_RESOURCES: usize = 20;
 /// How many times more roles, clusters and objects the scaling rows have.
 const GROWTH: usize = 10;
 /// This text is in the provider's owner tags and records. hashicorp's providers write nothing like them.
@@ -26,8 +28,8 @@ pub type Study = fn(&mut Lab) -> Result<()>;
 /// providers.
 pub fn needed_by(rows: &[Row]) -> Vec<Study> {
     let needs = |any: &[Row]| any.iter().any(|row| rows.contains(row));
-    let plans = needs(&[Row::Memory, Row::Requests]);
-    let quickstart: Option<Study> = match needs(&[Row::ApplyDestroy, Row::Memory]) {
+    let plans = needs(&[Row::Memory, Row::Requests, Row::RoundTrips]);
+    let quickstart: Option<Study> = match needs(&[Row::ApplyDestroy, Row::ApplyRequests, Row::Memory]) {
         true => Some(|lab| quickstart(lab, (lab.runs / 2).max(1))),
         false => (plans || needs(&[Row::Quickstart])).then_some(|lab| quickstart(lab, 1)),
     };
@@ -38,7 +40,78 @@ pub fn needed_by(rows: &[Row]) -> Vec<Study> {
     let scale = needs(&[Row::Scale]);
     let objects = needs(&[Row::Objects]).then_some(many_objects as Study);
     let scaling = [objects, scale.then_some(many_roles), scale.then_some(many_clusters)];
-    [quickstart, roles].into_iter().chain(scaling).flatten().collect()
+    let access = needs(&[Row::Access]).then_some(many_rows as Study);
+    let platform = needs(&[Row::Platform, Row::Memory, Row::RoundTrips]).then_some(platform as Study);
+    [quickstart, roles].into_iter().chain(scaling).chain([access, platform]).flatten().collect()
+}
+
+/// Each side has a cluster of its own, and both clusters run while either side plans.
+fn platform(lab: &mut Lab) -> Result<()> {
+    const NAMES: [&str; 2] = ["platform-1", "platform-2"];
+    lab.clear()?;
+    let developers = format!("arn:aws:iam::{ACCOUNT}:role/developers");
+    add_roles_named_in(lab.sandbox.aws(), &format!("{developers:?}"));
+    let shared = json!({
+        "zone_id": lab.sandbox.zone_id(),
+        "chart_repository": lab.sandbox.charts().http(Login::Anonymous),
+        "developer_arns": [developers],
+        "cidr": "10.1.0.0/16",
+    });
+    let before = lab.sandbox.inventory();
+    let ours = applied(
+        lab,
+        Side::Ours,
+        &[("examples/production/platform", shared.overlaid(&json!({ "name": NAMES[0] })))],
+    )?;
+    let (created, between) = (platform_kinds(&lab.sandbox, &before), lab.sandbox.inventory());
+
+    let state = ours.state()?;
+    let node_role =
+        instances(&state).find_map(|it| it["release"].is_object().then(|| it["node_role_name"].as_str())?);
+    let controllers = controllers(&state)?.to_string();
+    let controllers =
+        controllers.replace(node_role.context("Karpenter has no node role")?, "platform-1-karpenter-node");
+    let controllers: Value = serde_json::from_str(&controllers.replace(NAMES[0], NAMES[1]))?;
+    let module = |has_crds: bool| {
+        let kubeconfig = lab.sandbox.kubeconfig();
+        let own = json!({ "name": NAMES[1], "controllers": controllers, "kubeconfig": kubeconfig, "has_crds": has_crds });
+        [("bench/peer-platform", shared.overlaid(&own))]
+    };
+    let peer = applied(lab, Side::Peer, &module(false))?;
+    peer.write(&module(true))?;
+    lab.run(&peer, APPLY)?;
+    let added = platform_kinds(&lab.sandbox, &between);
+    ensure!(added == created, "our platform is {created:#?}\nbut the peer's is {added:#?}");
+
+    lab.count_round_trips(Work::PlatformPlan, &ours)?;
+    plan_in_rounds(
+        lab,
+        &[applied_floor(lab, PLATFORM_RESOURCES)?, ours, peer].map(|it| (Work::PlatformPlan, it)),
+    )
+}
+
+/// Leaves out what Karpenter creates in its own time, and the role for Spot, which an account has only once.
+fn platform_kinds(sandbox: &Sandbox, before: &[String]) -> BTreeMap<String, usize> {
+    let mut added = sandbox.changes_since(before).added;
+    let others = ["launch template karpenter.k8s.aws/", "iam instance profile ", "AWSServiceRoleForEC2Spot"];
+    added.retain(|line| !others.iter().any(|sign| line.contains(sign)));
+    kinds_of(&added)
+}
+
+fn many_rows(lab: &mut Lab) -> Result<()> {
+    lab.clear()?;
+    lab.sandbox.add_cluster(ClusterOptions {
+        authentication_mode: "CONFIG_MAP".into(),
+        ..ClusterOptions::named("mapped")
+    });
+    let module = |rows| [("bench/access", json!({ "cluster_name": "mapped", "rows": rows }))];
+    let ours = lab.configuration(Side::Ours, &module(0))?;
+    for (work, rows) in [(Work::AccessPlan, ROWS), (Work::ManyAccessPlan, ROWS * GROWTH)] {
+        ours.write(&module(rows))?;
+        lab.run(&ours, APPLY)?;
+        plan_in_rounds(lab, &[(work, ours.clone())])?;
+    }
+    Ok(())
 }
 
 /// The two sides cannot be in the cluster together, so they take turns.
@@ -75,6 +148,9 @@ fn quickstart(lab: &mut Lab, turns: usize) -> Result<()> {
             }
             for _ in 0..if turn == 0 { lab.runs } else { 0 } {
                 lab.measure(Work::QuickstartPlan, &configuration, PLAN)?;
+            }
+            if (configuration.side, latency, turn) == (Side::Ours, 0, 0) {
+                lab.count_round_trips(Work::QuickstartPlan, &configuration)?;
             }
             match configuration.side {
                 Side::Peer => {
@@ -201,10 +277,18 @@ fn applied_floor(lab: &Lab, resources: usize) -> Result<Configuration> {
     lab.run(&floor, APPLY).map(|()| floor)
 }
 
-/// The chart versions and the policies in a state of the quickstart, for the peer to use the same.
+/// The attributes of each resource in a state.
+fn instances(state: &Value) -> impl Iterator<Item = &Value> {
+    state["resources"]
+        .items()
+        .iter()
+        .flat_map(|resource| resource["instances"].items())
+        .map(|it| &it["attributes"])
+}
+
+/// The chart versions and the policies in one of our states, for the peer to use the same.
 fn controllers(state: &Value) -> Result<Value> {
-    let resources = state["resources"].items().iter().map(|resource| &resource["instances"][0]["attributes"]);
-    let controllers = resources.filter(|it| it["release"].is_object()).map(|it| {
+    let controllers = instances(state).filter(|it| it["release"].is_object()).map(|it| {
         let policies = it["policy_documents"].as_object().context("a controller has no policies")?;
         // Terraform reads the strings of a JSON configuration as templates.
         let policies: Vec<_> = policies.values().map(|json| json.text().replace("${", "$${")).collect();

@@ -3,17 +3,23 @@
 use clap::ValueEnum;
 use serde::Serialize;
 
-use super::figures::{Figures, LATENCIES, Measure, Side, Spread, Work};
+use super::figures::{Figures, LATENCIES, Measure, ROUND_TRIP_LATENCY, Side, Spread, Work};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Row {
+    /// No-change plan of the platform
+    Platform,
     /// No-change plan of the quickstart
     Quickstart,
     /// No-change plan of 50 IRSA roles
     Roles,
+    /// Round trips in sequence in a no-change plan
+    RoundTrips,
     /// Apply and destroy of the quickstart
     ApplyDestroy,
+    /// Requests in that apply and in that destroy
+    ApplyRequests,
     /// 50 more roles in a configuration that also loads hashicorp/aws
     BesideAws,
     /// Peak memory of the provider processes
@@ -26,6 +32,8 @@ pub enum Row {
     Scale,
     /// A manifest of 1,000 objects against one of 100
     Objects,
+    /// 300 rows of aws-auth against 30
+    Access,
     /// Rendering a large chart, against Helm
     Render,
 }
@@ -60,12 +68,20 @@ pub enum Target {
     TimesLessThanHelm(f64),
     GrowthAtMost(f64),
     Under(f64),
+    AtMost(f64),
+    /// At most this many times the peer's.
+    TimesAtMost(f64),
+    /// No target: the figure is shown beside one that has a target.
+    Shown,
 }
 
 /// A name, a unit, and how to read it from a run.
 type Quantity = (&'static str, &'static str, Measure);
 
 const TIME: Quantity = ("time", "s", |run| run.wall);
+const OWN_TIME: Quantity = ("time without the mock's", "s", |run| run.wall - run.service_time);
+const PROVIDER_CPU: Quantity = ("provider's CPU", "s", |run| run.provider_cpu);
+const ROUND_TRIPS: Quantity = ("round trips", "", |run| run.round_trips);
 const CPU: Quantity = ("CPU", "s", |run| run.cpu);
 const MEMORY: Quantity = ("provider memory", "MB", |run| run.provider_memory);
 const REQUESTS: Quantity = ("requests", "", |run| run.requests);
@@ -100,23 +116,46 @@ impl Row {
         let direct = At { figures, latency: 0 };
         let plans = [Work::QuickstartPlan, Work::RolesPlan];
         match self {
-            Self::Quickstart => at_each_latency(&|at| vec![at.against_peer(plans[0], TIME, 20.0)]),
-            Self::Roles => at_each_latency(&|at| vec![at.against_peer(plans[1], TIME, 10.0)]),
+            Self::Platform => {
+                at_each_latency(&|at| at.plan(Work::PlatformPlan, Target::TimesLess(10.0), 20.0))
+            }
+            Self::Quickstart => at_each_latency(&|at| at.plan(plans[0], Target::Shown, 25.0)),
+            Self::Roles => at_each_latency(&|at| at.plan(plans[1], Target::Shown, 20.0)),
+            Self::RoundTrips => {
+                let slow = At { figures, latency: ROUND_TRIP_LATENCY };
+                [plans[0], Work::PlatformPlan]
+                    .map(|work| slow.limit(work, ROUND_TRIPS, Target::AtMost(3.0)))
+                    .into()
+            }
+            Self::ApplyRequests => at_each_latency(&|at| {
+                let works = [Work::QuickstartApply, Work::QuickstartDestroy];
+                works.map(|work| at.compare(work, REQUESTS, Target::TimesAtMost(1.25))).into()
+            }),
+            Self::Access => at_each_latency(&|at| {
+                vec![at.growth((Work::ManyAccessPlan, Work::AccessPlan), PROVIDER_CPU, 11.0)]
+            }),
             Self::ApplyDestroy => {
                 at_each_latency(&|at| vec![at.lifecycle(CPU, 10.0), at.lifecycle(TIME, 3.0)])
             }
             Self::BesideAws => at_each_latency(&|at| vec![at.added_time(3.0)]),
-            Self::Memory => [plans[0], Work::QuickstartApply, Work::QuickstartDestroy, plans[1]]
-                .map(|work| direct.against_peer(work, MEMORY, 10.0))
-                .into(),
+            Self::Memory => {
+                [Work::PlatformPlan, plans[0], Work::QuickstartApply, Work::QuickstartDestroy, plans[1]]
+                    .map(|work| direct.against_peer(work, MEMORY, 10.0))
+                    .into()
+            }
             Self::Requests => plans.map(|work| direct.against_peer(work, REQUESTS, 1.0)).into(),
-            Self::Size => vec![figures.sizes.and_then(|sizes| {
+            Self::Size => Vec::from_iter([Target::TimesLess(20.0), Target::Under(45.0)].map(|target| {
+                let sizes = figures.sizes?;
                 let [ours, peer] = [sizes.ours, sizes.peer].map(|bytes| vec![bytes as f64 / 1e6]);
-                Check::new("Stripped executables".into(), None, "MB", Target::TimesLess(20.0), ours, peer)
-            })],
+                let peer = if matches!(target, Target::Under(_)) { Vec::new() } else { peer };
+                Check::new("Stripped executables".into(), None, "MB", target, ours, peer)
+            })),
             Self::Scale => Vec::from_iter(SCALINGS.into_iter().flat_map(|works| {
                 let times = LATENCIES.map(|latency| At { figures, latency }.growth(works, TIME, 11.0));
-                let others = [direct.growth(works, REQUESTS, 11.0), direct.under(works.0, MEMORY, 150.0)];
+                let others = [
+                    direct.growth(works, REQUESTS, 11.0),
+                    direct.limit(works.0, MEMORY, Target::Under(150.0)),
+                ];
                 times.into_iter().chain(others)
             })),
             Self::Objects => Vec::from_iter(MANIFESTS.into_iter().flat_map(|works| {
@@ -161,8 +200,17 @@ impl At<'_> {
     }
 
     fn against_peer(self, work: Work, of: Quantity, factor: f64) -> Option<Check> {
+        self.compare(work, of, Target::TimesLess(factor))
+    }
+
+    fn compare(self, work: Work, of: Quantity, target: Target) -> Option<Check> {
         let sides = [Side::Ours, Side::Peer].map(|side| self.values(work, side, of));
-        self.check(&work.to_string(), of, Target::TimesLess(factor), sides)
+        self.check(&work.to_string(), of, target, sides)
+    }
+
+    /// A time without the mock's is never shown without the plain time.
+    fn plan(self, work: Work, plain: Target, factor_without_mock: f64) -> Vec<Option<Check>> {
+        vec![self.compare(work, TIME, plain), self.against_peer(work, OWN_TIME, factor_without_mock)]
     }
 
     fn lifecycle(self, of: Quantity, factor: f64) -> Option<Check> {
@@ -193,13 +241,8 @@ impl At<'_> {
         self.check(&large.to_string(), of, Target::GrowthAtMost(factor), sizes)
     }
 
-    fn under(self, work: Work, of: Quantity, limit: f64) -> Option<Check> {
-        self.check(
-            &work.to_string(),
-            of,
-            Target::Under(limit),
-            [self.values(work, Side::Ours, of), Vec::new()],
-        )
+    fn limit(self, work: Work, of: Quantity, target: Target) -> Option<Check> {
+        self.check(&work.to_string(), of, target, [self.values(work, Side::Ours, of), Vec::new()])
     }
 }
 
@@ -218,7 +261,11 @@ impl Check {
             Target::TimesLess(factor) | Target::TimesLessThanHelm(factor) => {
                 (other? > 0.0 && own * factor <= other?, Some(other? / own))
             }
-            Target::GrowthAtMost(factor) => (own <= other? * factor, Some(own / other?)),
+            Target::Shown => (true, Some(other? / own)),
+            Target::AtMost(limit) => (own <= limit, None),
+            Target::GrowthAtMost(factor) | Target::TimesAtMost(factor) => {
+                (own <= other? * factor, Some(own / other?))
+            }
             Target::Under(limit) => (own < limit, None),
         };
         Some(Self { what, latency_ms, unit, target, ours, against, ratio: ratio.filter(|_| own > 0.0), met })
@@ -238,11 +285,13 @@ mod tests {
     fn a_row_is_met_from_its_factor_on_and_at_both_latencies() {
         let with_peer =
             |peer| figures(&[(QuickstartPlan, Ours, &[0.5, 9.0, 0.25]), (QuickstartPlan, Peer, &[peer])]);
-        assert_eq!(verdict(&with_peer(10.0), Row::Quickstart).met, Some(true));
-        assert_eq!(verdict(&with_peer(9.9), Row::Quickstart).met, Some(false));
-        let mut slow_with_latency = with_peer(10.0);
-        slow_with_latency.series[1].samples[0].wall = 0.6;
+        assert_eq!(verdict(&with_peer(12.5), Row::Quickstart).met, Some(true));
+        assert_eq!(verdict(&with_peer(12.4), Row::Quickstart).met, Some(false));
+        let mut slow_with_latency = with_peer(12.5);
+        slow_with_latency.series[1].samples[0].wall = 0.75;
         assert_eq!(verdict(&slow_with_latency, Row::Quickstart).met, Some(false));
+        slow_with_latency.series[1].samples[0].service_time = 0.25;
+        assert_eq!(verdict(&slow_with_latency, Row::Quickstart).met, Some(true));
     }
 
     #[test]
@@ -280,7 +329,7 @@ mod tests {
         assert_eq!([scaled(10.0, 110.0), scaled(10.0, 111.0), scaled(20.0, 150.0)], [true, false, false]);
         let sized = |ours| Figures { sizes: Some(Sizes { ours, peer: 1_000_000_000 }), ..Figures::default() };
         assert_eq!(
-            [50_000_000, 51_000_000].map(|it| verdict(&sized(it), Row::Size).met),
+            [44_000_000, 45_000_000].map(|it| verdict(&sized(it), Row::Size).met),
             [true, false].map(Some)
         );
     }

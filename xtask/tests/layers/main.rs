@@ -31,9 +31,20 @@ const PROVIDER: &str = "terraform-provider-eks";
 const FORBIDDEN_IMPORTS: &[(&str, &[&str])] = &[
     (
         "src/schema",
-        &["src/lifecycle", "src/provider", "src/resources", "src/data_sources", "src/ephemeral_resources"],
+        &[
+            "src/lifecycle",
+            "src/provider",
+            "src/resources",
+            "src/data_sources",
+            "src/ephemeral_resources",
+            "src/actions",
+            "src/functions",
+        ],
     ),
-    ("src/lifecycle", &["src/resources", "src/data_sources", "src/ephemeral_resources"]),
+    (
+        "src/lifecycle",
+        &["src/resources", "src/data_sources", "src/ephemeral_resources", "src/actions", "src/functions"],
+    ),
 ];
 
 static IMPORTS: LazyLock<Imports> = LazyLock::new(|| {

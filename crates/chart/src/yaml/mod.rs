@@ -30,3 +30,10 @@ pub(crate) fn scalar_text(value: &Value) -> String {
         other => other.to_string(),
     }
 }
+
+/// Writes a value that was read from YAML or JSON, so that Kubernetes reads the same value from the text.
+pub fn text(value: &Value) -> Option<String> {
+    write::to_yaml(&crate::template::Value::from_object(value), write::Dialect::Pretty)
+        .ok()
+        .map(|text| text + "\n")
+}

@@ -5,14 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use eks_chart::Rendered;
 use eks_kube::Object;
+use eks_kube::changes::WORKLOADS;
 use eks_kube::fields::{annotation, text};
 use serde_json::Value;
 
 use super::{AccountAnnotations, Deployment, Record};
 use crate::{Error, Result};
-
-/// The kinds whose pods keep running until their template changes.
-pub(super) const WORKLOADS: [&str; 3] = ["DaemonSet", "Deployment", "StatefulSet"];
 
 /// `previous` is the revision whose pods are running. Fails if the chart does not create one of the accounts.
 pub(super) fn annotate(

@@ -6,12 +6,12 @@
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
+use eks_kube::changes::WORKLOADS;
 use eks_kube::fields::{entries, is_terminating, items, text};
 use eks_kube::{Backoff, Goal, Live, Resource};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
-use super::accounts::WORKLOADS;
 use super::operation::Operation;
 use super::{Injection, Record};
 use crate::{Error, Result};

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use eks_kube::changes::is_kept;
 use eks_kube::fields::{annotation, is_terminating, text};
 use eks_kube::{CRD, Detail, Live, Object, Resource, Write};
 use serde_json::Value;
 
-use super::objects::is_kept;
 use super::operation::Operation;
 use super::ownership::Owner;
 use super::record::Document;

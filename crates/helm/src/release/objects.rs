@@ -1,6 +1,6 @@
 //! Writing and deleting a release's objects, in order.
 
-use eks_kube::fields::annotation;
+use eks_kube::changes::is_kept;
 use eks_kube::{CRD, Goal, Live, Object, Write, drift};
 use futures::future::{join_all, try_join_all};
 use serde_json::Value;
@@ -119,9 +119,4 @@ pub(super) fn holds_data(kind: &str) -> bool {
 
 pub(super) fn listed(records: &[Record]) -> Vec<Object> {
     records.iter().flat_map(|record| record.objects.iter().cloned()).collect()
-}
-
-pub(super) fn is_kept(object: &Value) -> bool {
-    annotation(object, "helm.sh/resource-policy")
-        .is_some_and(|policy| policy.trim().eq_ignore_ascii_case("keep"))
 }

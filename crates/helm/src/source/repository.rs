@@ -25,16 +25,21 @@ pub(super) enum Location {
 }
 
 /// The working directory.
+/// Stands for the repository of an imported release, which Helm does not record.
 impl Default for Repository {
     fn default() -> Self {
-        Self(Location::Directory(".".into()))
+        Self(Location::Directory(Default::default()))
     }
 }
 
 impl Repository {
+    pub fn is_unknown(&self) -> bool {
+        *self == Self::default()
+    }
+
     /// Whether its charts are on disk, where they can change without getting a new version.
     pub fn is_local(&self) -> bool {
-        matches!(self.0, Location::Directory(_))
+        matches!(self.0, Location::Directory(_)) && !self.is_unknown()
     }
 
     /// Reads nothing, so a directory need not exist yet.

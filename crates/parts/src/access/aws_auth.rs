@@ -2,9 +2,10 @@
 //! it was read.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use eks_engine::{Edits, Error, KEY_PREFIX, Result};
+use eks_engine::{Edits, Error, KEY_PREFIX, Reads, Result};
 
 use super::Principal;
 use super::config_map::SharedConfigMap;
@@ -23,10 +24,11 @@ pub(super) const OWNER: &str = "owner";
 /// How long a new access entry may take to reach every API server.
 const ENTRY_DELAY: Duration = Duration::from_secs(5);
 
+#[derive(Clone)]
 pub struct AwsAuth {
-    map: SharedConfigMap,
-    roles: Rows,
-    users: Rows,
+    map: Arc<SharedConfigMap>,
+    roles: Arc<Rows>,
+    users: Arc<Rows>,
     accounts: Vec<String>,
 }
 
@@ -48,6 +50,12 @@ pub(super) async fn await_successor(entry: &LiveEntry) {
 impl AwsAuth {
     /// `None` if the cluster is gone. A ConfigMap that does not exist reads as empty.
     pub async fn read(aws: &Aws, cluster: &str) -> Result<Option<Self>> {
+        let read = Self::download(aws, cluster);
+        // If each of a refresh's rows read all rows, its cost would grow with the square of their number.
+        if Reads::is_refresh() { aws.once(&format!("aws-auth {cluster}"), read).await } else { read.await }
+    }
+
+    async fn download(aws: &Aws, cluster: &str) -> Result<Option<Self>> {
         let Some(map) = SharedConfigMap::read(aws, cluster, "aws-auth").await? else { return Ok(None) };
         let malformed = |list: &'static str| {
             move |why: String| {
@@ -58,13 +66,13 @@ impl AwsAuth {
         let text = |list| map.get(list).unwrap_or_default();
         let accounts = parse_list(text(ACCOUNTS)).map_err(malformed(ACCOUNTS))?;
         Ok(Some(Self {
-            roles: Rows::parse("rolearn", text(ROLES)).map_err(malformed(ROLES))?,
-            users: Rows::parse("userarn", text(USERS)).map_err(malformed(USERS))?,
+            roles: Rows::parse("rolearn", text(ROLES)).map_err(malformed(ROLES))?.into(),
+            users: Rows::parse("userarn", text(USERS)).map_err(malformed(USERS))?.into(),
             accounts: accounts
                 .iter()
                 .map(|id| format!("account {}", id.to_string().trim_matches('"')))
                 .collect(),
-            map,
+            map: map.into(),
         }))
     }
 
@@ -76,7 +84,7 @@ impl AwsAuth {
         self.list_of(principal).1.find(&principal.in_aws_auth())
     }
 
-    pub(super) fn everyone(&self) -> Vec<String> {
+    pub(crate) fn everyone(&self) -> Vec<String> {
         let arns = self.roles.arns().chain(self.users.arns()).map(str::to_owned);
         arns.chain(self.accounts.iter().cloned()).collect()
     }

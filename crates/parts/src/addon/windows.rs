@@ -6,8 +6,8 @@
 use async_trait::async_trait;
 use aws_sdk_eks::types::{AddonStatus, ResolveConflicts};
 use eks_engine::{
-    Claim, Comparison, Edit, Edits, Error, Job, KEY_PREFIX, Part, Remote, Result, Reverted, Shared, Users,
-    acquire, release,
+    Claim, Comparison, Edit, Edits, Error, Job, KEY_PREFIX, Part, Reads, Remote, Result, Reverted, Shared,
+    Users, acquire, release,
 };
 use futures::try_join;
 use serde_json::Value as Json;
@@ -140,7 +140,11 @@ impl Remote for WindowsSetting {
         }
         let read = |name| SharedConfigMap::read(&self.aws, &self.cluster, name);
         let at = self.addon();
-        let (Some(config_map), addon) = try_join!(read(CONFIG_MAP), at.read())? else { return Ok(None) };
+        // The record is read after the edit that it explains. Only a refresh, which acts on neither, asks for it early.
+        let early = async { if Reads::is_refresh() { read(RECORD).await } else { Ok(None) } };
+        let (Some(config_map), addon, _) = try_join!(read(CONFIG_MAP), at.read(), early)? else {
+            return Ok(None);
+        };
         // An add-on whose creation failed has not taken over the ConfigMap.
         let addon = addon.filter(|addon| addon.status != AddonStatus::CreateFailed);
         Ok(read(RECORD).await?.map(|record| LiveSetting { addon, config_map, record }))

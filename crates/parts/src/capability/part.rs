@@ -59,7 +59,7 @@ pub async fn remaining(aws: &Aws, cluster: &str) -> Result<Vec<String>> {
     Ok(all.filter(|it| it.status != Some(Status::Deleting)).filter_map(|it| it.capability_name).collect())
 }
 
-async fn list(aws: &Aws, cluster: &str) -> Result<Vec<CapabilitySummary>> {
+pub(crate) async fn list(aws: &Aws, cluster: &str) -> Result<Vec<CapabilitySummary>> {
     aws.eks()
         .list_capabilities()
         .cluster_name(cluster)

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use aws_config::retry::RetryConfig;
 use aws_config::{Region, SdkConfig};
 use aws_credential_types::provider::SharedCredentialsProvider;
-use eks_engine::Result;
+use eks_engine::{Reads, Result};
 use eks_helm::Fetcher;
 use eks_policy::{Account, RoleArn};
 use tokio::sync::OnceCell;
@@ -17,6 +17,7 @@ use super::cluster_change::ClusterChange;
 use super::credentials::RenewOnExpiry;
 use super::network::Network;
 use super::options::Endpoints;
+use super::shared_reads;
 
 /// The `dyn` is for the compiler, which otherwise walks through every client's fields again for each
 /// future that holds an `Aws`, to prove it `Send`. That takes minutes.
@@ -59,7 +60,10 @@ macro_rules! clients {
             $(pub fn $service(&self) -> &$sdk::Client {
                 self.regional().clients.$service.get_or_init(|| {
                     let Shared { sdk, endpoints, .. } = self.shared();
-                    let mut config = $sdk::config::Builder::from(sdk).region(Region::new(self.account().region.clone()));
+                    let region = &self.account().region;
+                    let mut config = $sdk::config::Builder::from(sdk).region(Region::new(region.clone()));
+                    let sharing = |client| shared_reads::for_aws(client, stringify!($service), region.clone());
+                    config.set_http_client(sdk.http_client().map(sharing));
                     if let Some(url) = &endpoints.$service {
                         config = config.endpoint_url(url);
                     }
@@ -151,7 +155,7 @@ impl Aws {
             let cell = lookups.entry(key.to_owned()).or_insert_with(|| Arc::new(OnceCell::<T>::new()));
             cell.clone().downcast::<OnceCell<T>>().unwrap_or_default()
         };
-        cell.get_or_try_init(|| lookup).await.cloned()
+        cell.get_or_try_init(|| Reads::apart(lookup)).await.cloned()
     }
 
     /// What this process has planned or done to the cluster `name`.

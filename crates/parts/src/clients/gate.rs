@@ -5,14 +5,17 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use backon::{BackoffBuilder, ExponentialBuilder};
-use eks_engine::{Error, ErrorKind};
+use eks_engine::{Error, ErrorKind, Reads};
 use eks_kube::{PermanentError, Throttle};
-use http::header::AUTHORIZATION;
-use http::{HeaderValue, Request, Response, StatusCode};
+use futures::FutureExt;
+use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE};
+use http::request::Parts;
+use http::{HeaderValue, Method, Request, Response, StatusCode};
 use kube::client::Body;
 use tower::BoxError;
 
-use super::aws_error::{UNREACHABLE, causes};
+use super::aws_error::{UNREACHABLE, causes, our_cause};
+use super::shared_reads::{is_final, request_key};
 use super::{Cluster, Token};
 
 /// A throttled request is retried here, because a step of many requests would never finish if each 429 restarted it.
@@ -45,16 +48,32 @@ impl Gate {
             throttle: Throttle::default(),
             first_failure: OnceLock::new(),
         });
-        let service = tower::service_fn(move |request| {
-            let gate = gate.clone();
-            async move { gate.send(request).await }
-        });
+        let service = tower::service_fn(move |request| gate.clone().answer(request));
         kube::Client::new(service, "default")
     }
 
-    async fn send(&self, request: Request<Body>) -> Result<Response<Body>, BoxError> {
+    async fn answer(self: Arc<Self>, request: Request<Body>) -> Result<Response<Body>, BoxError> {
         let (head, body) = request.into_parts();
-        let body = body.collect_bytes().await?;
+        let (address, body) = (head.uri.to_string(), body.collect_bytes().await?.to_vec());
+        let is_read = match head.method {
+            Method::GET => !address.contains("watch=true"),
+            _ => address.contains("dryRun=All"),
+        };
+        let Some(reads) = Reads::current().filter(|_| is_read) else { return self.send(head, body).await };
+        let header = |name| head.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
+        let fields =
+            [&*self.cluster.endpoint, head.method.as_str(), &address, header(ACCEPT), header(CONTENT_TYPE)];
+        let key = request_key(&fields, &body);
+        let send = async move {
+            let (head, body) = self.send(head, body).await?.into_parts();
+            Ok(Response::from_parts(head, body.collect_bytes().await?))
+        };
+        let send = send.map(|answer| answer.map_err(copyable)).boxed();
+        let answer = reads.share(key, send, |it| it.as_ref().is_ok_and(|it| is_final(it.status().as_u16())));
+        answer.await.map(|response| response.map(Body::from)).map_err(marked)
+    }
+
+    async fn send(&self, head: Parts, body: Vec<u8>) -> Result<Response<Body>, BoxError> {
         // For an eviction, 429 means that a disruption budget refuses it.
         let is_eviction = head.uri.path().ends_with("/eviction");
         let (mut is_renewed, mut pauses) = (false, THROTTLED_PAUSES.build());
@@ -66,7 +85,7 @@ impl Gate {
             let status = response.status();
             match status {
                 StatusCode::UNAUTHORIZED if !is_renewed => {
-                    Box::pin(self.token.renew()).await.map_err(without_token)?;
+                    Box::pin(self.token.renew()).await.map_err(marked)?;
                     is_renewed = true;
                 }
                 StatusCode::TOO_MANY_REQUESTS if !is_eviction => {
@@ -82,7 +101,7 @@ impl Gate {
     }
 
     async fn send_once(&self, mut request: Request<Body>) -> Result<Response<Body>, BoxError> {
-        let token = self.token.get().await.map_err(without_token)?;
+        let token = self.token.get().await.map_err(marked)?;
         let mut bearer = HeaderValue::try_from(format!("Bearer {token}"))?;
         bearer.set_sensitive(true);
         request.headers_mut().insert(AUTHORIZATION, bearer);
@@ -116,8 +135,13 @@ impl Gate {
     }
 }
 
-/// Marks a permanent failure to get a token, so that the request is not retried until its timeout.
-fn without_token(error: Error) -> BoxError {
+/// A request's failure in a form that can be copied for each step that waits for it.
+fn copyable(error: BoxError) -> Error {
+    our_cause(&*error).unwrap_or_else(|| Error::new(causes(&*error)).transient_for(UNREACHABLE))
+}
+
+/// Marks a permanent failure, such as one to get a token, so that the request is not retried until its timeout.
+fn marked(error: Error) -> BoxError {
     match error.kind {
         ErrorKind::Transient(_) => error.into(),
         _ => PermanentError(error.into()).into(),

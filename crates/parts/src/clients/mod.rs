@@ -11,7 +11,9 @@ mod kube;
 mod network;
 pub mod options;
 mod session;
+mod shared_reads;
 mod token;
+mod transport;
 
 pub use aws::Aws;
 pub use aws_error::{AwsResult, unless_denied};

@@ -21,6 +21,7 @@ use super::aws::Shared;
 use super::environment::{expand_home, from_environment};
 use super::network::Network;
 use super::options::{AccessKey, Options};
+use super::transport::ATTEMPT_TIMEOUT;
 use super::{Aws, AwsResult, credentials};
 use crate::tags::{IgnoredTags, WantedTags};
 
@@ -130,7 +131,7 @@ async fn load(options: &Options, network: &Network) -> Result<SdkConfig> {
         .http_client(http.clone())
         .identity_cache(IdentityCache::no_cache())
         .retry_config(retries.with_initial_backoff(Duration::from_millis(100)))
-        .timeout_config(timeouts.operation_attempt_timeout(Duration::from_secs(60)).build())
+        .timeout_config(timeouts.operation_attempt_timeout(ATTEMPT_TIMEOUT).build())
         .profile_files(shared_files(options));
     if let Some(region) = &options.region {
         loader = loader.region(aws_config::Region::new(region.clone()));

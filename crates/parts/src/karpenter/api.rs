@@ -100,13 +100,7 @@ impl Family {
     }
 
     /// The family's objects of one kind that match a label selector, which may be empty.
-    pub(super) async fn objects(
-        &self,
-        kind: Crd,
-        aws: &Aws,
-        cluster: &str,
-        selector: &str,
-    ) -> Result<Vec<Found>> {
+    pub async fn objects(&self, kind: Crd, aws: &Aws, cluster: &str, selector: &str) -> Result<Vec<Found>> {
         match kind.served_now(aws, cluster).await? {
             Some(served) => Found::list(self, &served.api, &served.resource, selector).await,
             None => Ok(Vec::new()),
@@ -227,6 +221,15 @@ impl Found {
 
     pub fn title(&self) -> String {
         self.live.address.label.clone()
+    }
+
+    pub fn name(&self) -> &str {
+        self.live.name()
+    }
+
+    /// Whether it is one of Auto Mode's built-in objects.
+    pub fn is_of_eks(&self) -> bool {
+        eks_kube::fields::label(&self.live.body, "app.kubernetes.io/managed-by") == Some("eks")
     }
 
     pub fn spec(&self) -> &Json {

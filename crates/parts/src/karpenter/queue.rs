@@ -33,6 +33,8 @@ pub struct Queue {
     pub at: QueueAt,
     /// Without a key, SQS encrypts the queue with a key of its own.
     pub kms_key_id: Option<String>,
+    /// Whether any policy will do that names EventBridge, as that of an imported queue does.
+    pub keeps_policy: bool,
     pub tags: WantedTags,
 }
 
@@ -115,6 +117,11 @@ impl Remote for QueueAt {
 }
 
 impl Queue {
+    fn keeps_policy_of(&self, live: &LiveQueue) -> bool {
+        self.keeps_policy
+            && live.attribute(&Attribute::Policy).is_some_and(|json| json.contains("events.amazonaws.com"))
+    }
+
     fn attributes(&self) -> HashMap<Attribute, String> {
         let encryption = match &self.kms_key_id {
             Some(key) => (Attribute::KmsMasterKeyId, key.clone()),
@@ -137,8 +144,10 @@ impl Part for Queue {
     }
 
     fn compare(&self, live: &LiveQueue, comparison: &mut Comparison) {
-        let policy = live.attribute(&Attribute::Policy).and_then(|json| Document::parse(json).ok());
-        comparison.field("policy", &Some(queue_policy(&self.at.arn)), &policy);
+        if !self.keeps_policy_of(live) {
+            let policy = live.attribute(&Attribute::Policy).and_then(|json| Document::parse(json).ok());
+            comparison.field("policy", &Some(queue_policy(&self.at.arn)), &policy);
+        }
         let retention = live.attribute(&Attribute::MessageRetentionPeriod);
         comparison.field("retention", &Some(RETENTION_SECONDS), &retention);
         let key = live.attribute(&Attribute::KmsMasterKeyId);
@@ -166,6 +175,9 @@ impl Part for Queue {
 
     async fn update(&self, live: &LiveQueue, _: &Job) -> Result<()> {
         let mut attributes = self.attributes();
+        if self.keeps_policy_of(live) {
+            attributes.remove(&Attribute::Policy);
+        }
         if live.attribute(&Attribute::KmsMasterKeyId).is_some() {
             attributes.entry(Attribute::KmsMasterKeyId).or_default();
         }

@@ -13,5 +13,6 @@ pub mod managed_group;
 pub mod placement_group;
 pub mod powershell;
 pub(crate) mod readiness;
+pub mod renewal;
 pub mod roll;
 pub mod sizes;

@@ -140,7 +140,7 @@ impl Roll<'_> {
         if !has(&fleet, instance) {
             return Ok(());
         }
-        tracing::info!("terminating {} of {}", instance.id, self.group.name);
+        self.run.announce(&format!("terminating {} of {}", instance.id, self.group.name));
         let request = self.group.aws.autoscaling().terminate_instance_in_auto_scaling_group();
         let request = request.instance_id(&instance.id);
         let request = request.should_decrement_desired_capacity(fleet.sizes.desired > fleet.sizes.min);

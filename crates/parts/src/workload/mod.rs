@@ -7,6 +7,7 @@ pub mod namespace;
 pub mod registry;
 pub mod release;
 pub mod release_search;
+pub mod restart;
 pub mod secret_values;
 pub mod service_account;
 pub mod shared;

@@ -12,6 +12,12 @@ use eks_helm::{Credentials, Source};
 use crate::clients::{Aws, AwsResult, HelmResult};
 
 pub async fn fetch_chart(aws: &Aws, source: &Source) -> Result<Arc<Chart>> {
+    if source.repository.is_unknown() {
+        let error = Error::new(format!("is needed to download the chart {:?}", source.name));
+        return Err(error
+            .advise("Set it. Only an imported release runs without it, until it changes.")
+            .at("chart.repository"));
+    }
     let mut source = source.clone();
     if let (None, Some(region)) =
         (&source.credentials, source.repository.registry_host().and_then(ecr_region))

@@ -33,6 +33,7 @@ pub struct ReleaseImport {
     installation: Stored<Installation>,
     /// See [`Imported::parts`](crate::lifecycle::Imported::parts).
     pub parts: BTreeMap<String, String>,
+    policy_documents: Option<BTreeMap<String, String>>,
     /// The values that are left at the end become the argument `values`.
     pub values: Json,
 }
@@ -42,6 +43,8 @@ pub struct ImportedInstallation {
     pub cluster_name: Option<String>,
     pub installation: Stored<Installation>,
     pub parts: BTreeMap<String, String>,
+    /// The output of that name. It is empty for a role that runs on policies which the provider has not written.
+    pub policy_documents: Option<BTreeMap<String, String>>,
 }
 
 impl ReleaseImport {
@@ -70,7 +73,17 @@ impl ReleaseImport {
             ..Default::default()
         };
         let (aws, values, parts) = (aws.clone(), Json::Object(record.values.clone()), BTreeMap::new());
-        let mut found = Self { aws, cluster, record, account, description, installation, parts, values };
+        let mut found = Self {
+            aws,
+            cluster,
+            record,
+            account,
+            description,
+            installation,
+            parts,
+            values,
+            policy_documents: None,
+        };
         let paths = &description.paths;
         found.take(&format!("{}/name", paths.service_account));
         found.take_if(&format!("{}/create", paths.service_account), true);
@@ -138,6 +151,7 @@ impl ReleaseImport {
             cluster_name: Some(self.cluster.name.clone()),
             installation: self.installation,
             parts: self.parts,
+            policy_documents: self.policy_documents,
         }
     }
 
@@ -179,11 +193,14 @@ impl ReleaseImport {
         })
     }
 
-    async fn role_arguments(&self, at: &RoleAt, live: &LiveRole) -> Result<Stored<RoleChoice>> {
+    async fn role_arguments(&mut self, at: &RoleAt, live: &LiveRole) -> Result<Stored<RoleChoice>> {
         let arn = live.arn.parse().unwrap_or_else(|_| at.arn.clone());
         let naming =
             naming(&self.aws.account().region, &self.cluster.name, &self.record.namespace, &self.record.name);
         let policy_arns = policy::not_created_with(&self.aws, &live.attached, &at.claim(live)).await?;
+        let has_only_others =
+            policy_arns.len() == live.attached.len() && !(live.attached.is_empty() && live.inline.is_empty());
+        self.policy_documents = has_only_others.then(BTreeMap::new);
         Ok(role::import::with_grants(
             role::import::named(&arn, &naming, &self.description.role_label),
             live,

@@ -121,6 +121,15 @@ impl Install<'_> {
         }
     }
 
+    /// Whether a value that the running release lacks would only repeat what its chart does by itself. That is not known
+    /// of another version or another service account.
+    pub fn keeps_chart_defaults(&self, context: &Context) -> bool {
+        let prior = context.prior::<Installation>();
+        let account = prior.service_account.as_deref().unwrap_or(&self.description.chart.name);
+        prior.chart.version == self.chart.version.as_ref().map(ToString::to_string)
+            && *account == *self.service_account
+    }
+
     /// Like [`release`](Self::release), but an imported release keeps running without `additions`. Those are the
     /// entries of `values` that no argument asks for.
     pub fn controller(
@@ -133,7 +142,12 @@ impl Install<'_> {
     ) -> Controller {
         let identity = context.prior::<Installation>().workload_identity.and_then(|text| text.parse().ok());
         let keeps_role = role.is_kept && identity.unwrap_or(WorkloadIdentity::Irsa) == self.workload_identity;
-        let additions = keeps_role.then(|| merged([self.restart_trigger(role), additions]));
+        let account = json!({ "create": true, "name": self.service_account });
+        let implied = self
+            .keeps_chart_defaults(context)
+            .then(|| at_pointer(&self.description.paths.service_account, account));
+        let additions =
+            keeps_role.then(|| merged([self.restart_trigger(role), additions].into_iter().chain(implied)));
         Controller { additions, ..self.release(context, cluster, values).into() }
             .with_defaults(self.description.defaults.clone())
     }

@@ -2,6 +2,7 @@
 
 mod any_release;
 mod arguments;
+pub mod candidates;
 pub mod catalog;
 mod described;
 mod import;

@@ -4,7 +4,7 @@ use eks_chart::Values;
 use eks_engine::{Error, ErrorKind, Graph, PartId, Remote, Result};
 use eks_helm::{Record, Source};
 use eks_kube::changes::Changes;
-use eks_kube::shortened_list;
+use eks_kube::shortened_names;
 use eks_parts::clients::{Aws, Cluster};
 use eks_parts::workload::controller::Controller;
 use eks_parts::workload::namespace::NamespaceAt;
@@ -56,9 +56,7 @@ fn warn_of_changes(release: &Release, changes: &Changes, review: &mut Review) {
     let listing = release.secret_values.hidden_in(&changes.listing());
     let effects = [("restarts the pods of", &changes.restarted), ("deletes", &changes.deleted)];
     let effects = effects.iter().filter(|(_, names)| !names.is_empty());
-    let effects = Vec::from_iter(
-        effects.map(|(verb, names)| format!("{verb} {}", shortened_list(names).replace("; ", ", "))),
-    );
+    let effects = Vec::from_iter(effects.map(|(verb, names)| format!("{verb} {}", shortened_names(names))));
     let summary = if effects.is_empty() { "restarts no pod".to_owned() } else { effects.join(", and ") };
     if !listing.is_empty() {
         review.warn(

@@ -283,7 +283,12 @@ impl Layout<'_> {
     fn standard(&self) -> Standard {
         let sets_hop_limit = |nodes: Nodes| nodes.group.metadata.hop_limit.is_some();
         let includes_hop_limit = sets_hop_limit(self.nodes) || self.prior.is_some_and(sets_hop_limit);
-        Standard { fingerprint: self.fingerprint(), includes_hop_limit }
+        let fingerprint = self.fingerprint();
+        // The refresh that follows an import has no role in its state yet, and so no former fingerprint.
+        let is_kept =
+            self.context.phase == Phase::Read || self.former_fingerprint().as_ref() == Some(&fingerprint);
+        let is_as_imported = self.context.is_imported() && is_kept;
+        Standard { fingerprint, includes_hop_limit, is_as_imported }
     }
 
     /// The first apply after an import does not resize the group, because `desired_size` is only a starting size.
@@ -340,7 +345,7 @@ impl Layout<'_> {
             launch.capacity.placement_group = Some(group.at.name);
         }
         let before = self.former_fingerprint();
-        let Standard { fingerprint, includes_hop_limit } = self.standard();
+        let Standard { fingerprint, includes_hop_limit, .. } = self.standard();
         let keeps_nodes = before.as_ref() == Some(&fingerprint) && self.keeps_release();
         let mut types = nodes.instance_types();
         Ok(Some(LaunchTemplate {

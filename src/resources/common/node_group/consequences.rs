@@ -4,6 +4,7 @@ use eks_engine::{Remote, Result};
 use eks_parts::nodes::fleet::Fleet;
 use eks_parts::nodes::launch_template::DEFAULT_HOP_LIMIT;
 use eks_parts::nodes::managed_group::ManagedGroupAt;
+use eks_parts::text::counted_nodes;
 
 use super::blueprint::LaunchSource;
 use super::launch::kept_image;
@@ -26,7 +27,7 @@ impl Nodes<'_> {
             return Ok(());
         }
         let (name, count) = (context.prior::<Outputs>().name.unwrap_or_default(), prior.size(context).await?);
-        let nodes = if count == 1 { "the 1 node".to_owned() } else { format!("the {count} nodes") };
+        let nodes = counted_nodes(count);
         if is_successor {
             let warning = format!(
                 "node group {name:?} cannot take this change in place, so a new group replaces it. The new group starts \

@@ -75,7 +75,8 @@ pub async fn discover(aws: &Aws, id: &ImportId, windows: bool) -> Result<Importe
     };
     if windows != (ami_type.family == Family::Windows) {
         let resource = if windows { "eks_nodegroup" } else { "eks_windows_nodegroup" };
-        return Err(Error::new(format!("{} runs {}; import it as an {resource}", at.title(), ami_type.name)));
+        let error = Error::new(format!("{} runs {}; import it as an {resource}", at.title(), ami_type.name));
+        return Err(error.with_code(crate::lifecycle::OTHER_TYPE));
     }
     let GroupImport { group, outputs, mix, efa, .. } = import;
     Ok(ImportedGroup { group, outputs, ami_type, is_managed, efa, mix })

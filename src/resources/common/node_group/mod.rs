@@ -26,6 +26,7 @@ use std::time::Duration;
 
 pub use arguments::{CapacityType, DEFAULT_OS_VERSION, Group};
 pub use blueprint::LaunchSource;
+pub use blueprint::part_name;
 pub use bootstrap::Bootstrap;
 pub use linux_settings::LinuxSettings;
 pub use nodes::{Nodes, Start};

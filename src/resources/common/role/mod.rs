@@ -16,7 +16,7 @@ use eks_parts::iam::role::{Role, RoleAt};
 use eks_parts::tags::WantedTags;
 use eks_policy::limits::{MANAGED_POLICY_SIZE, ROLE_NAME_LENGTH};
 use eks_policy::{Document, Invalid, RoleArn, Statement, pack, without_new_additions};
-pub use presets::{PresetArguments, Presets};
+pub use presets::{PresetArguments, Presets, find_preset};
 pub use prior::PriorRole;
 
 use super::naming::Naming;
@@ -169,6 +169,7 @@ impl RoleNeeds<'_> {
         let written =
             Vec::from_iter(self.prior.policy_documents.iter().flatten().map(|(_, json)| json.as_str()));
         match context.changing || written.is_empty() {
+            _ if self.prior.keeps_own_policies(context) => Vec::new(),
             true => self.statements.clone(),
             false => without_new_additions(&self.statements, &written),
         }

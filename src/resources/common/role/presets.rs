@@ -94,10 +94,13 @@ fn type_of(argument: &presets::Argument) -> Type {
     }
 }
 
-fn decode_preset(name: &str, given: &Value, problems: &mut Problems) -> Option<(&'static Preset, Arguments)> {
+pub fn find_preset(name: &str) -> Result<&'static Preset, String> {
     let guess = || nearest(name, PRESETS.iter().map(|preset| preset.name)).unwrap_or_default();
-    let preset = presets::find(name)
-        .map_or_else(|why| problems.invalid(format!("{why}. Did you mean {:?}?", guess())), Some)?;
+    presets::find(name).map_err(|why| format!("{why}. Did you mean {:?}?", guess()))
+}
+
+fn decode_preset(name: &str, given: &Value, problems: &mut Problems) -> Option<(&'static Preset, Arguments)> {
+    let preset = find_preset(name).map_or_else(|why| problems.invalid(why), Some)?;
     let PresetArguments(arguments) = PresetArguments::decode(given, problems)?;
     match preset.validate(&arguments) {
         Ok(()) => Some((preset, arguments)),

@@ -26,6 +26,11 @@ impl PriorRole {
         Self { policy_documents, ..self }
     }
 
+    /// Whether the role was imported with policies of its own, and does not get the provider's yet.
+    pub fn keeps_own_policies(&self, context: &Context) -> bool {
+        self.policy_documents.as_ref().is_some_and(BTreeMap::is_empty) && context.leaves_as_found()
+    }
+
     /// The role that the resource has created or imported.
     pub(super) fn own(&self, context: &Context) -> Option<RoleArn> {
         self.arn.as_ref().filter(|arn| self.arguments.arn.is_none() && context.owns(arn))?.parse().ok()

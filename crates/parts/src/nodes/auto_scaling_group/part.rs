@@ -236,12 +236,7 @@ impl Part for AutoScalingGroup {
         }
         roll.run(fleet, &self.scaling).await?;
         self.scaling.resized();
-        let max = self.scaling.start.max;
-        if self.at.arrival().fleet().await?.sizes.max != max {
-            let request = self.at.aws.autoscaling().update_auto_scaling_group().max_size(max);
-            request.auto_scaling_group_name(&self.at.name).send().aws().await?;
-        }
-        Ok(())
+        self.at.restore_max_size(self.scaling.start.max).await
     }
 
     async fn await_ready(&self, _: &Fleet, job: &Job) -> Result<()> {

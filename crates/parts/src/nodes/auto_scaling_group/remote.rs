@@ -92,6 +92,15 @@ impl AutoScalingGroupAt {
         self.drain.run(&kube.client, &nodes, job).await
     }
 
+    /// A roll raises the largest size to make room for its extra nodes.
+    pub(in crate::nodes) async fn restore_max_size(&self, max: i32) -> Result<()> {
+        if self.arrival().fleet().await?.sizes.max != max {
+            let request = self.aws.autoscaling().update_auto_scaling_group().max_size(max);
+            request.auto_scaling_group_name(&self.name).send().aws().await?;
+        }
+        Ok(())
+    }
+
     pub(in crate::nodes) async fn retag(&self, changes: TagChanges) -> Result<()> {
         retag_group(&self.aws, &self.name, changes).await
     }

@@ -8,6 +8,7 @@ mod launch;
 mod next_version;
 mod part;
 mod remote;
+mod repeat;
 mod source;
 mod unmodelled;
 mod versions;

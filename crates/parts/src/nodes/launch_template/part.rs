@@ -81,9 +81,7 @@ impl Part for LaunchTemplate {
             number = created.and_then(|version| version.version_number).unwrap_or(number + 1);
         }
         if number != live.default {
-            let request = ec2.modify_launch_template().launch_template_id(&live.id);
-            let modified = request.default_version(number.to_string()).send().aws().await;
-            modified.retry_on("InvalidLaunchTemplateId.VersionNotFound", "")?;
+            self.at.set_default(live, number).await?;
         }
         self.at.retag(live, self.tags.changes(&live.tags)).await
     }

@@ -58,6 +58,8 @@ pub struct Standard {
     /// The hop limit is not part of the fingerprint, so that setting the value that the nodes already have replaces no
     /// node.
     pub includes_hop_limit: bool,
+    /// Whether the arguments are those that an import has found, so that the running nodes count as current.
+    pub is_as_imported: bool,
 }
 
 impl LiveTemplate {
@@ -78,7 +80,7 @@ impl LiveTemplate {
         let Some((noted, note, version)) =
             later.find_map(|(noted, it)| Some((*noted, it.note.as_ref()?, it)))
         else {
-            return false;
+            return standard.is_as_imported && self.ours().next().is_none();
         };
         let hop_limit = self.launch(number).unwrap_or(&version.launch).hop_limit;
         let has_hop_limit =

@@ -1,13 +1,13 @@
 //! EKS's two kinds of update to a node group, one at a time.
 
 use aws_sdk_eks::types::{
-    NodeRepairConfig, NodegroupScalingConfig, NodegroupUpdateConfig, Update, UpdateStatus,
-    UpdateTaintsPayload,
+    LaunchTemplateSpecification, NodeRepairConfig, NodegroupScalingConfig, NodegroupUpdateConfig, Update,
+    UpdateStatus, UpdateTaintsPayload,
 };
-use eks_engine::{Comparison, Error, Job, Progress, Result};
+use eks_engine::{Comparison, Error, Job, Progress, Result, Run};
 
 use super::live::{LiveGroup, Taint, Unmodelled};
-use super::remote::while_busy;
+use super::remote::{ManagedGroupAt, while_busy};
 use super::wanted::{ManagedGroup, Pace};
 use super::warm_pool::WarmPool;
 use crate::clients::AwsResult;
@@ -49,7 +49,7 @@ impl ManagedGroup {
             &mapped,
         );
         let reply = while_busy(request.send().aws().await)?;
-        self.await_update(reply.update, job).await
+        self.at.await_update(reply.update, job).await
     }
 
     /// A percentage stays until the arguments give another pace.
@@ -106,14 +106,38 @@ impl ManagedGroup {
             .set_release_version(release.and_then(|release| release.name.clone()))
             .force(self.force);
         let reply = while_busy(request.send().aws().await)?;
-        self.await_update(reply.update, job).await
+        self.at.await_update(reply.update, job).await
+    }
+}
+
+impl ManagedGroupAt {
+    /// Rolls the group to a version of its template, given by id and number, with the image that it has.
+    pub(in crate::nodes) async fn roll_to(
+        &self,
+        live: &LiveGroup,
+        (id, number): (&str, i64),
+        force: bool,
+        run: &Run,
+    ) -> Result<()> {
+        // With an image of the user's own, EKS refuses a version and a release.
+        let release = Some(&live.release).filter(|_| live.ami_type != "CUSTOM");
+        let request = self.aws.eks().update_nodegroup_version().cluster_name(&self.cluster);
+        let request = request
+            .nodegroup_name(&self.name)
+            .launch_template(
+                LaunchTemplateSpecification::builder().id(id).version(number.to_string()).build(),
+            )
+            .set_version(release.map(|release| release.version.clone()))
+            .set_release_version(release.and_then(|release| release.name.clone()))
+            .force(force);
+        let reply = run.retry(|| async { while_busy(request.clone().send().aws().await) }).await?;
+        self.await_update(reply.update, run).await
     }
 
-    async fn await_update(&self, update: Option<Update>, job: &Job) -> Result<()> {
-        let request =
-            self.at.aws.eks().describe_update().name(&self.at.cluster).nodegroup_name(&self.at.name);
+    async fn await_update(&self, update: Option<Update>, run: &Run) -> Result<()> {
+        let request = self.aws.eks().describe_update().name(&self.cluster).nodegroup_name(&self.name);
         let request = request.set_update_id(update.and_then(|update| update.id));
-        job.wait("EKS to update it", || async {
+        run.wait("EKS to update it", || async {
             let update = request.clone().send().aws().await?.update;
             match update.as_ref().and_then(|update| Some((update.status()?, update))) {
                 Some((UpdateStatus::Successful, _)) => Ok(Progress::Done(())),

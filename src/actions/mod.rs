@@ -1,0 +1,4 @@
+//! One folder per action.
+
+pub mod restart_release;
+pub mod roll_nodegroup;

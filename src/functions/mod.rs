@@ -1,0 +1,4 @@
+//! One folder per function.
+
+pub mod preset_policy;
+pub mod split_yaml;

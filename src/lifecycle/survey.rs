@@ -1,0 +1,141 @@
+//! Finds everything on a cluster that can be imported. Each object belongs to the first type in the catalog that takes it.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use eks_engine::{Error, ErrorKind, Reads, Result};
+use eks_parts::clients::{Aws, Cluster};
+use eks_plugin::{Diagnostics, Value, ValueExt, is_write_only};
+use futures::{StreamExt, stream};
+
+use super::candidate::{Candidate, Found, OTHER_TYPE};
+use super::context::Phase;
+use super::import_id::ImportId;
+use super::resource::Lifecycle;
+use super::resource_type::{ResourceType, locator};
+use super::state;
+use crate::provider::Connection;
+
+const TIMEOUT: Duration = Duration::from_secs(300);
+/// Terraform's default parallelism.
+const IMPORTS_AT_ONCE: usize = 10;
+
+/// A resource, as a survey uses it.
+#[async_trait]
+pub trait Listable: Send + Sync {
+    fn type_name(&self) -> &'static str;
+
+    async fn candidates(&self, aws: &Aws, cluster: &Cluster, earlier: &[Found]) -> Result<Vec<Candidate>>;
+
+    /// `None` if the object has been deleted since it was listed.
+    async fn examine(&self, aws: &Aws, candidate: &Candidate) -> Result<Option<Found>>;
+}
+
+#[async_trait]
+impl<R: ResourceType> Listable for Lifecycle<R> {
+    fn type_name(&self) -> &'static str {
+        R::NAME
+    }
+
+    async fn candidates(&self, aws: &Aws, cluster: &Cluster, earlier: &[Found]) -> Result<Vec<Candidate>> {
+        self.connection.run(TIMEOUT).retry(|| R::candidates(aws, cluster, earlier)).await
+    }
+
+    async fn examine(&self, aws: &Aws, candidate: &Candidate) -> Result<Option<Found>> {
+        if let Some(obstacle) = candidate.obstacle {
+            return Err(Error::new(obstacle));
+        }
+        let imported = self.find_in(&ImportId(candidate.id.clone()), Some(&aws.account().region)).await?;
+        let mut state = self.refresh(&imported, &mut Diagnostics::default()).await?;
+        if state.is_null() {
+            return Ok(None);
+        }
+        candidate.arguments.iter().for_each(|(name, value)| state.set(name, value.clone()));
+
+        let arguments: R = state::arguments_in(&state)?;
+        let locate = locator(&arguments, &self.context(&state, &state, Phase::Read)?);
+        let parts = state::strings(state.at("parts")).into_iter();
+        let owned =
+            parts.filter(|(name, reference)| locate(name, reference).is_ok_and(|part| part.is_owned()));
+        let owned = owned.map(|(_, reference)| reference).collect();
+
+        let mut configuration = Value::Null;
+        let shown = self
+            .state_type
+            .attributes()
+            .iter()
+            .filter(|it| it.settable && !it.sensitive && !is_write_only(it.name));
+        shown.for_each(|argument| configuration.set(argument.name, state.at(argument.name).clone()));
+        Ok(Some(Found { type_name: R::NAME, title: candidate.title.clone(), state, configuration, owned }))
+    }
+}
+
+#[derive(Default)]
+pub struct Inventory {
+    pub found: Vec<Found>,
+    /// What is left out and why, each with the type that it is about.
+    pub remarks: Vec<(&'static str, String)>,
+}
+
+pub struct Survey {
+    connection: Arc<Connection>,
+    types: Vec<Box<dyn Listable>>,
+}
+
+impl Survey {
+    pub fn new(connection: &Arc<Connection>, types: Vec<Box<dyn Listable>>) -> Self {
+        Self { connection: connection.clone(), types }
+    }
+
+    pub fn type_names(&self) -> Vec<&'static str> {
+        self.types.iter().map(|each| each.type_name()).collect()
+    }
+
+    /// All the list blocks of a query share one survey of each cluster.
+    pub async fn of_cluster(&self, name: &str, region: Option<&str>) -> Result<Arc<Inventory>> {
+        let aws = self.connection.session()?.region(region);
+        let cluster = self.connection.run(TIMEOUT).retry(|| aws.cluster(name)).await?;
+        let survey = Reads::of_refresh().scope(self.take(&aws, &cluster));
+        // A failure is shared too, so that each list block does not wait for it again.
+        aws.once(&format!("survey {name}"), async { Ok(survey.await.map(Arc::new)) }).await?
+    }
+
+    async fn take(&self, aws: &Aws, cluster: &Cluster) -> Result<Inventory> {
+        let (mut inventory, mut holders) = (Inventory::default(), HashMap::<String, String>::new());
+        for each in &self.types {
+            let listed = each.candidates(aws, cluster, &inventory.found).await;
+            let mut candidates =
+                listed.map_err(|error| error.about(format!("looking for {}", each.type_name())))?;
+            candidates.retain(|candidate| inventory.found.iter().all(|found| found.title != candidate.title));
+            let imports = Vec::from_iter(candidates.iter().map(|candidate| each.examine(aws, candidate)));
+            let results: Vec<_> = stream::iter(imports).buffered(IMPORTS_AT_ONCE).collect().await;
+            for (Candidate { title, .. }, result) in candidates.iter().zip(results) {
+                let mut remark =
+                    |text: String| inventory.remarks.push((each.type_name(), format!("{title} {text}")));
+                match result {
+                    Err(error) if matches!(error.kind, ErrorKind::Stopped | ErrorKind::Transient(_)) => {
+                        return Err(error.about(title));
+                    }
+                    Err(error) if error.is(OTHER_TYPE) => {}
+                    Err(error) => remark(format!("is not listed as an {}; {error}", each.type_name())),
+                    Ok(None) => {}
+                    Ok(Some(found)) => {
+                        match Vec::from_iter(found.owned.iter().filter_map(|it| holders.get(it)))[..] {
+                            [] => {
+                                holders.extend(found.owned.iter().map(|it| (it.clone(), title.clone())));
+                                inventory.found.push(found);
+                            }
+                            ref held if held.len() == found.owned.len() => {}
+                            [holder, ..] => {
+                                remark(format!("is not listed; some of its objects belong to {holder}"))
+                            }
+                        }
+                    }
+                }
+            }
+        }
+        Ok(inventory)
+    }
+}

@@ -67,7 +67,8 @@ resource "kubernetes_manifest" "node_class" {
   manifest = {
     apiVersion = "karpenter.k8s.aws/v1"
     kind       = "EC2NodeClass"
-    metadata   = { name = each.key }
+    # Without Karpenter's finalizer here, each plan would replace the object.
+    metadata = { name = each.key, finalizers = ["karpenter.k8s.aws/termination"] }
     spec = {
       role                       = aws_iam_role.node["karpenter"].name
       amiSelectorTerms           = [{ alias = "al2023@latest" }]

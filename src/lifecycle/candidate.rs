@@ -13,7 +13,7 @@ pub struct Candidate {
     /// Arguments that the import leaves out and that a configuration needs, by name.
     pub arguments: Vec<(&'static str, Value)>,
     /// Why it is not to be listed, although the user may expect it.
-    pub obstacle: Option<&'static str>,
+    pub obstacle: Option<String>,
 }
 
 impl Candidate {

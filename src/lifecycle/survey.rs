@@ -1,11 +1,11 @@
 //! Finds everything on a cluster that can be imported. Each object belongs to the first type in the catalog that takes it.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use eks_engine::{Error, ErrorKind, Reads, Result};
+use eks_engine::{ErrorKind, Reads, Result};
 use eks_parts::clients::{Aws, Cluster};
 use eks_plugin::{Diagnostics, Value, ValueExt, is_write_only};
 use futures::{StreamExt, stream};
@@ -44,9 +44,6 @@ impl<R: ResourceType> Listable for Lifecycle<R> {
     }
 
     async fn examine(&self, aws: &Aws, candidate: &Candidate) -> Result<Option<Found>> {
-        if let Some(obstacle) = candidate.obstacle {
-            return Err(Error::new(obstacle));
-        }
         let imported = self.find_in(&ImportId(candidate.id.clone()), Some(&aws.account().region)).await?;
         let mut state = self.refresh(&imported, &mut Diagnostics::default()).await?;
         if state.is_null() {
@@ -104,11 +101,17 @@ impl Survey {
 
     async fn take(&self, aws: &Aws, cluster: &Cluster) -> Result<Inventory> {
         let (mut inventory, mut holders) = (Inventory::default(), HashMap::<String, String>::new());
+        let mut settled = HashSet::new();
         for each in &self.types {
             let listed = each.candidates(aws, cluster, &inventory.found).await;
             let mut candidates =
                 listed.map_err(|error| error.about(format!("looking for {}", each.type_name())))?;
-            candidates.retain(|candidate| inventory.found.iter().all(|found| found.title != candidate.title));
+            candidates.retain(|candidate| !settled.contains(&candidate.title));
+            for Candidate { title, obstacle, .. } in candidates.extract_if(.., |it| it.obstacle.is_some()) {
+                let remark = format!("{title} is not listed; {}", obstacle.unwrap_or_default());
+                inventory.remarks.push((each.type_name(), remark));
+                settled.insert(title);
+            }
             let imports = Vec::from_iter(candidates.iter().map(|candidate| each.examine(aws, candidate)));
             let results: Vec<_> = stream::iter(imports).buffered(IMPORTS_AT_ONCE).collect().await;
             for (Candidate { title, .. }, result) in candidates.iter().zip(results) {
@@ -125,6 +128,7 @@ impl Survey {
                         match Vec::from_iter(found.owned.iter().filter_map(|it| holders.get(it)))[..] {
                             [] => {
                                 holders.extend(found.owned.iter().map(|it| (it.clone(), title.clone())));
+                                settled.insert(title.clone());
                                 inventory.found.push(found);
                             }
                             ref held if held.len() == found.owned.len() => {}

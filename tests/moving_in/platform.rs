@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
-use eks_sandbox::{ACCOUNT, Login, Workspace, add_roles_named_in, provider_policy};
+use eks_sandbox::{ACCOUNT, ClusterOptions, Login, When, Workspace, add_roles_named_in, provider_policy};
 
 use crate::*;
 
@@ -215,6 +215,42 @@ fn query_and_discover_take_over_a_platform_and_no_pod_restarts_and_no_node_is_re
         sandbox.policies_of("prod-external-dns"),
         ["prod-external-dns-0", "prod-external-dns-permissions"]
     );
+}
+
+const NOT_OURS: &str = "
+{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: gp2}, provisioner: kubernetes.io/aws-ebs}
+---
+{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: 'eks:node-manager'}}
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {name: flux, labels: {kustomize.toolkit.fluxcd.io/name: apps}}, data: {a: b}}
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {name: ours}, data: {a: b}}
+---
+{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: unreadable}}
+";
+
+#[test]
+fn discover_leaves_out_what_is_shared_secret_or_of_eks_and_says_why() {
+    let sandbox = Sandbox::start();
+    sandbox.add_cluster(ClusterOptions::named("neighbour"));
+    sandbox.kubectl_apply(NOT_OURS);
+    let repository = sandbox.charts().http(Login::Anonymous);
+    sandbox.helm(&["install", "web", "web", "--repo", &repository, "--set", "auth.adminPassword=hunter2"]);
+    let _denied =
+        sandbox.inject(When::action("kubernetes", "GET poddisruptionbudgets").fail(403, "Forbidden", "no"));
+
+    let [blocks, warnings] = discover(&sandbox, &["sandbox", "--resources"]);
+    let kinds = ["eks_manifest", "eks_vpc", "eks_helm_release"];
+    let found = imports(&blocks).into_iter().filter(|(kind, _)| kinds.contains(&kind.as_str()));
+    assert_eq!(Vec::from_iter(found.map(|(_, id)| id)), ["sandbox/ConfigMap/default/ours"]);
+    for remark in [
+        "VPC of sandbox is not listed; cluster \"neighbour\" uses it too",
+        "release default/web is not listed; the configuration would show its values auth.adminPassword",
+        "the kind PodDisruptionBudget of policy/v1 is not listed",
+    ] {
+        assert!(warnings.contains(remark), "{remark} in {warnings}");
+    }
+    assert!(!(blocks + &warnings).contains("hunter2"));
 }
 
 #[test]

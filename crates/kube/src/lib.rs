@@ -64,3 +64,4 @@ pub use read::Detail;
 pub use ready::Goal;
 pub use resource::{Address, CRD, Resource, display_name};
 pub use throttle::Throttle;
+pub use written::{Written, is_maintained_by_a_program};

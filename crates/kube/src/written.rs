@@ -1,9 +1,9 @@
 //! Finds the objects that people have written, as opposed to those of charts, add-ons and controllers.
 
-use futures::future::try_join_all;
+use futures::future::join_all;
 use serde_json::{Map, Value, json};
 
-use crate::fields::{annotation, entries, is_terminating, items, text};
+use crate::fields::{annotation, entries, is_terminating, items, label, text};
 use crate::{Api, Detail, Live, Resource, Result};
 
 /// How the field managers of kubectl's creating commands and of Terraform's providers for Kubernetes start.
@@ -23,13 +23,52 @@ const PASSING_KINDS: [&str; 8] =
     ["ControllerRevision", "EndpointSlice", "Endpoints", "Event", "Lease", "Node", "Pod", "ReplicaSet"];
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
-impl Api {
+/// The labels and annotations with which Helm, Flux, Argo CD and EKS mark what they maintain.
+const PROGRAM_MARKS: [&str; 5] = [
+    "argocd.argoproj.io/instance",
+    "argocd.argoproj.io/tracking-id",
+    "eks.amazonaws.com/component",
+    "kustomize.toolkit.fluxcd.io/name",
+    "meta.helm.sh/release-name",
+];
+
+#[derive(Default)]
+pub struct Written {
     /// Each has only the fields that its authors own. A Secret has none, and its data is not read.
-    pub async fn written_objects(&self) -> Result<Vec<Live>> {
+    pub objects: Vec<Live>,
+    /// The kinds that could not be searched, each with the cause.
+    pub failures: Vec<(String, String)>,
+}
+
+pub fn is_maintained_by_a_program(object: &Value) -> bool {
+    PROGRAM_MARKS.iter().any(|mark| label(object, mark).or(annotation(object, mark)).is_some())
+        || label(object, "app.kubernetes.io/managed-by") == Some("eks")
+        || managers(object).any(|entry| entry["manager"] == "argocd-controller")
+}
+
+impl Api {
+    /// A kind whose server or webhook is down does not hide the others.
+    pub async fn written_objects(&self) -> Result<Written> {
         let discovery = self.discovery(None).await?;
-        let kinds =
-            discovery.preferred().filter(|it| it.stored && !PASSING_KINDS.contains(&it.kind.as_str()));
-        Ok(try_join_all(kinds.map(|resource| self.written_of(resource))).await?.concat())
+        let kinds = Vec::from_iter(
+            discovery.preferred().filter(|it| it.stored && !PASSING_KINDS.contains(&it.kind.as_str())),
+        );
+        let searches = kinds.iter().map(|resource| async {
+            match discovery.down.contains(&resource.api_version) {
+                true => Err("its API is unavailable".to_owned()),
+                false => self.written_of(resource).await.map_err(|error| error.to_string()),
+            }
+        });
+        let mut written = Written::default();
+        for (resource, found) in kinds.iter().zip(join_all(searches).await) {
+            match found {
+                Ok(objects) => written.objects.extend(objects),
+                Err(cause) => {
+                    written.failures.push((format!("{} of {}", resource.kind, resource.api_version), cause))
+                }
+            }
+        }
+        Ok(written)
     }
 
     async fn written_of(&self, resource: &Resource) -> Result<Vec<Live>> {
@@ -75,7 +114,7 @@ fn is_written(object: &Value) -> bool {
     managers(object).any(is_author)
         && !managers(object).any(is_maker)
         && object["metadata"]["ownerReferences"].is_null()
-        && annotation(object, "meta.helm.sh/release-name").is_none()
+        && !is_maintained_by_a_program(object)
         && !is_terminating(object)
 }
 

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use aws_sdk_autoscaling::types::Filter;
-use eks_engine::Result;
-use eks_kube::{FieldManager, Live};
+use eks_engine::{ErrorKind, Result};
+use eks_kube::{FieldManager, Written};
 use futures::future::try_join_all;
 use percent_encoding::percent_decode_str;
 use tokio::time::Instant;
@@ -14,12 +14,15 @@ use crate::access::{AwsAuth, Principal, entry};
 use crate::capability;
 use crate::clients::{Aws, AwsResult, Cluster, HelmResult, KubeResult};
 use crate::cluster::terms::AuthenticationMode;
+use crate::ec2::filter;
+use crate::network::layout;
 use crate::nodes::fleet::tags_of;
 use crate::workload::release_search::release_names;
 use crate::workload::shared::FIELD_MANAGER;
+use crate::workload::takeover;
 
 /// How long the listing of a cluster's objects retries its requests.
-const PATIENCE: Duration = Duration::from_secs(120);
+const PATIENCE: Duration = Duration::from_secs(30);
 
 /// Managed groups, and the Auto Scaling groups that have the cluster's tag and are not behind a managed group.
 pub async fn node_groups(aws: &Aws, cluster: &str) -> Result<Vec<String>> {
@@ -92,7 +95,10 @@ pub async fn workload_roles(aws: &Aws, cluster: &Cluster) -> Result<Vec<String>>
 pub struct Release {
     pub namespace: String,
     pub name: String,
+    /// Empty if its record cannot be read.
     pub chart: String,
+    /// Why a generated configuration must not take it over.
+    pub obstacle: Option<String>,
 }
 
 pub async fn releases(aws: &Aws, cluster: &str) -> Result<Vec<Release>> {
@@ -101,16 +107,38 @@ pub async fn releases(aws: &Aws, cluster: &str) -> Result<Vec<Release>> {
         let mut releases = Vec::new();
         // A record holds a whole chart, so only one is read at a time.
         for (namespace, name) in release_names(&kube).await? {
-            let record = kube.releases.current(&namespace, &name).helm().await?;
-            releases.extend(record.map(|record| Release { namespace, name, chart: record.chart_name }));
+            let (chart, obstacle) = match kube.releases.current(&namespace, &name).helm().await {
+                Ok(Some(record)) => (record.chart_name.clone(), takeover::obstacle(&record)),
+                Ok(None) => continue,
+                Err(error) if error.kind == ErrorKind::Fatal => (String::new(), Some(error.message)),
+                Err(error) => return Err(error),
+            };
+            releases.push(Release { namespace, name, chart, obstacle });
         }
         Ok(releases)
     })
     .await
 }
 
+/// Why the cluster's VPC is not the cluster's alone, so that a destroy must not delete it.
+pub async fn sharing_of_vpc(aws: &Aws, cluster: &Cluster) -> Result<Option<String>> {
+    let described = aws.ec2().describe_vpcs().filters(filter("vpc-id", [&cluster.vpc_id]));
+    let Some(vpc) = described.into_paginator().items().send().try_next().aws().await? else {
+        return Ok(None);
+    };
+    if let Some(owner) = vpc.owner_id().filter(|owner| *owner != aws.account().id) {
+        return Ok(Some(format!("it belongs to account {owner}")));
+    }
+    if vpc.is_default == Some(true) {
+        return Ok(Some("it is the region's default VPC".to_owned()));
+    }
+    let groups = layout::contents(aws, &cluster.vpc_id).await?.security_groups;
+    let mut clusters = groups.iter().filter_map(|(_, tags)| tags.get("aws:eks:cluster-name"));
+    Ok(clusters.find(|name| **name != cluster.name).map(|other| format!("cluster {other:?} uses it too")))
+}
+
 /// The objects that kubectl or another Terraform provider has created, each with only the fields that were written.
-pub async fn written_objects(aws: &Aws, cluster: &str) -> Result<Vec<Live>> {
+pub async fn written_objects(aws: &Aws, cluster: &str) -> Result<Written> {
     let api =
         aws.kube(cluster).await?.cluster.api(FieldManager::new(FIELD_MANAGER), Instant::now() + PATIENCE);
     api.written_objects().kube().await

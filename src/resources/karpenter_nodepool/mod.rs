@@ -14,6 +14,7 @@ mod role;
 mod specs;
 mod target;
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use ami_family::AmiFamily;
@@ -131,9 +132,9 @@ impl ResourceType for KarpenterNodepool {
         let names = pools
             .iter()
             .chain(&auto_mode)
-            .filter(|pool| !pool.is_of_eks())
+            .filter(|pool| !pool.is_maintained_by_another())
             .map(|pool| pool.name().to_owned());
-        Ok(Candidate::named("pool", &cluster.name, std::collections::BTreeSet::from_iter(names)))
+        Ok(Candidate::named("pool", &cluster.name, BTreeSet::from_iter(names)))
     }
 
     async fn discover(aws: &Aws, id: &ImportId) -> Result<Imported<Self>> {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use eks_chart::yaml;
 use eks_engine::{Error, Remote, Result};
-use eks_kube::Live;
+use eks_kube::{Live, Written};
 use eks_parts::clients::{Aws, Cluster};
 use eks_parts::inventory;
 use eks_parts::karpenter::api::{AUTO_MODE, FAMILIES, Family};
@@ -52,7 +52,7 @@ fn object_id(api_version: &str, kind: &str, namespace: Option<&str>, name: &str)
 
 /// Each candidate has its content, which an import does not store.
 pub async fn candidates(aws: &Aws, cluster: &Cluster) -> Result<Vec<Candidate>> {
-    let objects = inventory::written_objects(aws, &cluster.name).await?;
+    let Written { objects, failures } = inventory::written_objects(aws, &cluster.name).await?;
     let candidate = |live: &Live| {
         let api_version = live.body["apiVersion"].as_str().unwrap_or_default();
         let id = object_id(api_version, live.kind(), Some(live.namespace()), live.name());
@@ -60,11 +60,16 @@ pub async fn candidates(aws: &Aws, cluster: &Cluster) -> Result<Vec<Candidate>> 
         Candidate {
             arguments: vec![("plain_yaml", yaml::text(&live.body).map(Value::String).unwrap_or_default())],
             obstacle: is_secret
-                .then_some("its data would be written to the configuration, so import it by hand"),
+                .then(|| "its data would be written to the configuration, so import it by hand".to_owned()),
             ..Candidate::new(id.replace("//", "/"), format!("{}/{id}", cluster.name))
         }
     };
-    Ok(objects.iter().filter(|live| !belongs_elsewhere(live)).map(candidate).collect())
+    let unsearched = failures.into_iter().map(|(kind, cause)| Candidate {
+        obstacle: Some(cause),
+        ..Candidate::new(format!("the kind {kind}"), String::new())
+    });
+    let listed = objects.iter().filter(|live| !belongs_elsewhere(live) && !is_of_eks(live));
+    Ok(listed.map(candidate).chain(unsearched).collect())
 }
 
 /// Whether another type of resource manages the object, or Kubernetes has created it and someone has only edited it.
@@ -77,6 +82,21 @@ fn belongs_elsewhere(live: &Live) -> bool {
             (live.kind(), live.namespace(), live.name()),
             ("ConfigMap", "kube-system", "aws-auth" | "amazon-vpc-cni") | ("ServiceAccount", _, "default")
         )
+}
+
+/// EKS has created these with kubectl on many clusters. A destroy that deleted them would break the cluster.
+fn is_of_eks(live: &Live) -> bool {
+    const NAMES: [&str; 7] =
+        ["aws-node", "coredns", "gp2", "kube-dns", "kube-proxy", "kube-proxy-config", "pod-identity-webhook"];
+    const STARTS: [&str; 5] = ["eks:", "eks-", "eks.", "system:", "vpc-resource-"];
+    const CRD_GROUPS: [&str; 4] =
+        [".k8s.amazonaws.com", ".eks.amazonaws.com", ".networking.k8s.aws", ".vpcresources.k8s.aws"];
+    let name = live.name();
+    ["", "kube-system"].contains(&live.namespace())
+        && live.kind() != "Namespace"
+        && (NAMES.contains(&name)
+            || STARTS.iter().any(|start| name.starts_with(start))
+            || CRD_GROUPS.iter().any(|group| name.ends_with(group)))
 }
 
 /// The state gets only what identifies each object, so that an import stores no Secret's data.

@@ -1,5 +1,6 @@
 //! `eks_security_group`: a security group with its rules.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -119,14 +120,20 @@ impl ResourceType for SecurityGroup {
         ))
     }
 
-    async fn candidates(_: &Aws, cluster: &Cluster, earlier: &[Found]) -> Result<Vec<Candidate>> {
+    async fn candidates(aws: &Aws, cluster: &Cluster, earlier: &[Found]) -> Result<Vec<Candidate>> {
         // EKS owns the cluster's own group.
         let named = earlier.iter().flat_map(|found| {
             ["security_group_ids", "discovery.security_group_ids"].map(|it| found.texts(it))
         });
         let ids = named.flatten().filter(|id| Some(id) != cluster.security_group_id.as_ref());
-        let ids = std::collections::BTreeSet::from_iter(ids).into_iter();
-        Ok(ids.map(|id| Candidate::new(format!("security group {id}"), id)).collect())
+        let mut candidates = Vec::new();
+        for id in BTreeSet::from_iter(ids) {
+            // EC2 cannot delete a VPC's default group.
+            if GroupAt::of_id(aws, &id).await?.is_some_and(|group| group.name != "default") {
+                candidates.push(Candidate::new(format!("security group {id}"), id));
+            }
+        }
+        Ok(candidates)
     }
 
     async fn discover(aws: &Aws, id: &ImportId) -> Result<Imported<Self>> {

@@ -22,6 +22,7 @@ use blueprint::Builder;
 use eks_engine::{Graph, Result};
 use eks_parts::DestroyOptions;
 use eks_parts::clients::{Aws, Cluster};
+use eks_parts::inventory;
 use eks_parts::vpc::{Freshness, Network, VPC};
 use eks_plugin::{Value, ValueExt};
 use layout::{Layout, Origin};
@@ -128,8 +129,12 @@ impl ResourceType for Vpc {
         DestroyOptions { network: Some(self.network(context)), ..DestroyOptions::default() }
     }
 
-    async fn candidates(_: &Aws, cluster: &Cluster, _: &[Found]) -> Result<Vec<Candidate>> {
-        Ok(vec![Candidate::new(format!("VPC of {}", cluster.name), cluster.vpc_id.clone())])
+    async fn candidates(aws: &Aws, cluster: &Cluster, _: &[Found]) -> Result<Vec<Candidate>> {
+        let obstacle = inventory::sharing_of_vpc(aws, cluster).await?;
+        Ok(vec![Candidate {
+            obstacle,
+            ..Candidate::new(format!("VPC of {}", cluster.name), cluster.vpc_id.clone())
+        }])
     }
 
     async fn discover(aws: &Aws, id: &ImportId) -> Result<Imported<Self>> {

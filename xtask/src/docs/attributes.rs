@@ -18,6 +18,19 @@ pub fn sections(block: &Value) -> Vec<String> {
     [("Arguments", arguments), ("Attributes", outputs)].into_iter().filter_map(section).collect()
 }
 
+/// A function's parameters in their order, and its result.
+pub fn signature(function: &Value) -> String {
+    let rows = function["parameters"].items().iter().map(|parameter| {
+        let kind = if parameter["type"] == "dynamic" { "object" } else { parameter["type"].text() };
+        format!("| `{}` | {kind} | {} |\n", parameter["name"].text(), parameter["description"].text())
+    });
+    format!(
+        "## Parameters\n\n| Name | Type | Description |\n|---|---|---|\n{}\n## Result\n\n{}",
+        String::from_iter(rows),
+        function["description"].text()
+    )
+}
+
 struct Row {
     is_output: bool,
     text: String,

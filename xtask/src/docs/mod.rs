@@ -39,7 +39,7 @@ struct Section {
     label: &'static str,
 }
 
-const SECTIONS: [Section; 3] = [
+const SECTIONS: [Section; 5] = [
     Section { schemas: "resource_schemas", source: "resources", folder: "resources", label: "Resource" },
     Section {
         schemas: "data_source_schemas",
@@ -53,6 +53,8 @@ const SECTIONS: [Section; 3] = [
         folder: "ephemeral-resources",
         label: "Ephemeral Resource",
     },
+    Section { schemas: "action_schemas", source: "actions", folder: "actions", label: "Action" },
+    Section { schemas: "functions", source: "functions", folder: "functions", label: "Function" },
 ];
 
 pub fn run(options: &Options) -> Result<()> {
@@ -126,7 +128,8 @@ fn pages(provider: &Value) -> Result<BTreeMap<PathBuf, String>> {
     for Section { schemas, source, folder, label } in SECTIONS {
         for (type_name, schema) in provider[schemas].fields() {
             let (title, name) = (format!("{type_name} ({label})"), type_name.trim_start_matches("eks_"));
-            let text = page::render(&title, &format!("{source}/{name}"), &schema["block"], "")?;
+            let text =
+                page::render(&title, &format!("{source}/{name}"), schema.get("block").unwrap_or(schema), "")?;
             pages.insert(format!("docs/{folder}/{name}.md").into(), text);
         }
     }

@@ -9,12 +9,14 @@ use serde_json::Value;
 use super::{attributes, diagram, permissions};
 use crate::cargo;
 
-/// `source` is the type's folder in `src/`. `after_examples` comes before the manual's sections.
+/// `source` is the type's folder in `src/`, and `block` is its schema or a function's signature.
+/// `after_examples` comes before the manual's sections.
 pub fn render(title: &str, source: &str, block: &Value, after_examples: &str) -> Result<String> {
     let path = format!("src/{source}/manual.md");
     let text = fs::read_to_string(cargo::workspace_root().join(&path));
     let manual = Manual::parse(&text.with_context(|| format!("cannot read {path}"))?);
-    let (examples, description) = (Examples::read(source)?, block["description"].text());
+    let (examples, is_function) = (Examples::read(source)?, source.starts_with("functions/"));
+    let description = block[if is_function { "summary" } else { "description" }].text();
 
     let mut pieces = vec![
         format!(
@@ -30,8 +32,12 @@ pub fn render(title: &str, source: &str, block: &Value, after_examples: &str) ->
     if source.starts_with("resources/") {
         pieces.extend([diagram::section(&examples)?, manual.on_parts]);
     }
-    pieces.extend(permissions::section(&examples));
-    pieces.extend(attributes::sections(block));
+    if is_function {
+        pieces.push(attributes::signature(block));
+    } else {
+        pieces.extend(permissions::section(&examples));
+        pieces.extend(attributes::sections(block));
+    }
     let pieces = pieces.iter().map(|piece| piece.trim()).filter(|piece| !piece.is_empty());
     Ok(Vec::from_iter(pieces).join("\n\n") + "\n")
 }

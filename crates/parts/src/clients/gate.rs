@@ -56,7 +56,8 @@ impl Gate {
         let (head, body) = request.into_parts();
         let (address, body) = (head.uri.to_string(), body.collect_bytes().await?.to_vec());
         let is_read = match head.method {
-            Method::GET => !address.contains("watch=true"),
+            // Discovery is cached for the whole process, under the time at which it was asked for.
+            Method::GET => !address.contains("watch=true") && !["/api", "/apis"].contains(&head.uri.path()),
             _ => address.contains("dryRun=All"),
         };
         let Some(reads) = Reads::current().filter(|_| is_read) else { return self.send(head, body).await };

@@ -227,9 +227,9 @@ impl Found {
         self.live.name()
     }
 
-    /// Whether it is one of Auto Mode's built-in objects.
-    pub fn is_of_eks(&self) -> bool {
-        eks_kube::fields::label(&self.live.body, "app.kubernetes.io/managed-by") == Some("eks")
+    /// Whether EKS, a chart or a GitOps controller maintains it.
+    pub fn is_maintained_by_another(&self) -> bool {
+        eks_kube::is_maintained_by_a_program(&self.live.body)
     }
 
     pub fn spec(&self) -> &Json {

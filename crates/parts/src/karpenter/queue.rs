@@ -33,7 +33,7 @@ pub struct Queue {
     pub at: QueueAt,
     /// Without a key, SQS encrypts the queue with a key of its own.
     pub kms_key_id: Option<String>,
-    /// Whether any policy will do that names EventBridge, as that of an imported queue does.
+    /// Whether any policy will do that lets in EventBridge and only AWS's services, as that of an imported queue does.
     pub keeps_policy: bool,
     pub tags: WantedTags,
 }
@@ -118,8 +118,15 @@ impl Remote for QueueAt {
 
 impl Queue {
     fn keeps_policy_of(&self, live: &LiveQueue) -> bool {
+        let policy = live.attribute(&Attribute::Policy).and_then(|json| serde_json::from_str(json).ok());
+        let policy: serde_json::Value = policy.unwrap_or_default();
+        let statements =
+            policy["Statement"].as_array().map_or(std::slice::from_ref(&policy["Statement"]), Vec::as_slice);
+        let allowed =
+            Vec::from_iter(statements.iter().filter(|it| it["Effect"] == "Allow").map(|it| &it["Principal"]));
         self.keeps_policy
-            && live.attribute(&Attribute::Policy).is_some_and(|json| json.contains("events.amazonaws.com"))
+            && allowed.iter().all(|it| it.as_object().is_some_and(|kinds| kinds.keys().eq(["Service"])))
+            && allowed.iter().any(|it| it.to_string().contains("events.amazonaws.com"))
     }
 
     fn attributes(&self) -> HashMap<Attribute, String> {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use eks_engine::Result;
+use eks_engine::{Reads, Result};
 use tokio::sync::Mutex;
 
 use super::kind::Kind;
@@ -28,7 +28,9 @@ pub async fn listing<K: Kind>(aws: &Aws, vpc_id: &str, not_before: Option<Instan
     // Lets the other parts of the graph ask first, so that this request is new enough for them too.
     tokio::task::yield_now().await;
     let sent = Instant::now();
-    let objects = Arc::new(K::list(aws, vpc_id).await?);
+    // In an apply, a shared answer may be from before another resource's write.
+    let list = K::list(aws, vpc_id);
+    let objects = Arc::new(if Reads::is_refresh() { list.await } else { Reads::apart(list).await }?);
     *latest = Some((sent, objects.clone()));
     Ok(objects)
 }

@@ -11,3 +11,4 @@ pub mod restart;
 pub mod secret_values;
 pub mod service_account;
 pub mod shared;
+pub(crate) mod takeover;

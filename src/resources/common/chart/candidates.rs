@@ -12,9 +12,9 @@ pub async fn releases(
     cluster: &Cluster,
     id_start: impl Fn(&str) -> Option<String>,
 ) -> Result<Vec<Candidate>> {
-    let candidate = |Release { namespace, name, chart }| {
+    let candidate = |Release { namespace, name, chart, obstacle }| {
         let id = format!("{}/{}{namespace}/{name}", cluster.name, id_start(&chart)?);
-        Some(Candidate::new(format!("release {namespace}/{name}"), id))
+        Some(Candidate { obstacle, ..Candidate::new(format!("release {namespace}/{name}"), id) })
     };
     Ok(inventory::releases(aws, &cluster.name).await?.into_iter().filter_map(candidate).collect())
 }

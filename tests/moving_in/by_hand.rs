@@ -98,6 +98,11 @@ pub fn karpenter(sandbox: &Sandbox, helm: &str) {
     crate::eks(sandbox, "POST", "access-entries", json!({"principalArn": nodes, "type": "EC2_LINUX"}));
     let controller = role(sandbox, "karpenter", trust_in(sandbox, &["kube-system:karpenter"]));
     grant(sandbox, "karpenter", "iam:PassRole", &nodes);
+    // An import that changes no argument leaves the controller with these permissions.
+    let work =
+        policy(json!({"Action": ["ec2:*", "ssm:GetParameter", "iam:*InstanceProfile*"], "Resource": "*"}));
+    let work = [("RoleName", "karpenter"), ("PolicyName", "work"), ("PolicyDocument", &work.to_string())];
+    aws.query("iam", "PutRolePolicy", &work);
 
     aws.json("sqs", "CreateQueue", json!({"QueueName": "interruptions"}));
     let queue = format!("arn:aws:sqs:{}:{ACCOUNT}:interruptions", sandbox.region());

@@ -35,9 +35,10 @@ impl Reads {
         CURRENT.scope(Some(self.clone()), Box::pin(steps))
     }
 
-    /// Runs `steps` with no earlier answer, because their result will outlive the scope.
-    pub fn apart<F: Future>(steps: F) -> impl Future<Output = F::Output> {
-        CURRENT.scope(None, steps)
+    /// Runs `steps` whose result will outlive the scope. Except in a refresh they get no earlier answer, because that may
+    /// be from before another resource's write.
+    pub fn for_cache<F: Future>(steps: F) -> impl Future<Output = F::Output> {
+        CURRENT.scope(Self::current().filter(|_| Self::is_refresh()), steps)
     }
 
     pub fn current() -> Option<Self> {
@@ -107,7 +108,7 @@ mod tests {
         let steps = async { [ask(&server, "a").await, ask(&server, "a").await, ask(&server, "b").await] };
         assert_eq!(reads.scope(steps).await, [1, 2, 3]);
         assert_eq!(reads.scope(ask(&server, "a")).await, 2);
-        assert_eq!(reads.scope(Reads::apart(ask(&server, "a"))).await, 4);
+        assert_eq!(reads.scope(async { Reads::for_cache(ask(&server, "a")).await }).await, 4);
         assert_eq!(Reads::default().scope(ask(&server, "a")).await, 5);
     }
 

@@ -155,7 +155,7 @@ impl Aws {
             let cell = lookups.entry(key.to_owned()).or_insert_with(|| Arc::new(OnceCell::<T>::new()));
             cell.clone().downcast::<OnceCell<T>>().unwrap_or_default()
         };
-        cell.get_or_try_init(|| Reads::apart(lookup)).await.cloned()
+        cell.get_or_try_init(|| Reads::for_cache(lookup)).await.cloned()
     }
 
     /// What this process has planned or done to the cluster `name`.

@@ -28,9 +28,7 @@ pub async fn listing<K: Kind>(aws: &Aws, vpc_id: &str, not_before: Option<Instan
     // Lets the other parts of the graph ask first, so that this request is new enough for them too.
     tokio::task::yield_now().await;
     let sent = Instant::now();
-    // In an apply, a shared answer may be from before another resource's write.
-    let list = K::list(aws, vpc_id);
-    let objects = Arc::new(if Reads::is_refresh() { list.await } else { Reads::apart(list).await }?);
+    let objects = Arc::new(Reads::for_cache(K::list(aws, vpc_id)).await?);
     *latest = Some((sent, objects.clone()));
     Ok(objects)
 }

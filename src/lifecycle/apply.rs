@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use eks_engine::{Error, ErrorKind, Ledger, Locate, Result, Run};
+use eks_engine::{Error, ErrorKind, Leads, Ledger, Locate, Result, Run};
 use eks_plugin::{Diagnostics, Value, ValueExt};
 
 use super::context::{Context, Phase};
@@ -21,7 +21,7 @@ impl<R: ResourceType> Lifecycle<R> {
         planned: &Value,
         config: &Value,
         diagnostics: &mut Diagnostics,
-    ) -> Result<()> {
+    ) -> Result<Leads> {
         // If this create fails too, a destroy must still find what the first one has left.
         *state = self.take_unfinished(planned, config);
         let Reviewed { arguments, context, run, mut blueprint } =
@@ -56,12 +56,13 @@ impl<R: ResourceType> Lifecycle<R> {
         }
         result.map_err(|error| self.suggest_import(error, &context, &blueprint))?;
         self.warn_of_outdated_outputs(state, &blueprint.outputs(), diagnostics);
+        let leads = blueprint.graph.leads();
         if let Some(owner) = ledger.owner.filter(|_| blueprint.graph.needs_conclusion()) {
             self.connection
                 .after_reply
                 .spawn(async move { eks_engine::conclude(&blueprint.graph, owner, &Run::wrap_up()).await });
         }
-        Ok(())
+        Ok(leads)
     }
 
     /// `state` starts as the prior state. Afterwards it describes what exists, even if the update has failed.
@@ -71,7 +72,7 @@ impl<R: ResourceType> Lifecycle<R> {
         planned: &Value,
         config: &Value,
         diagnostics: &mut Diagnostics,
-    ) -> Result<()> {
+    ) -> Result<Leads> {
         let Reviewed { arguments, context, run, blueprint } = self.reviewed(state, planned, config).await?;
         let locate = locator(&arguments, &context);
         let mut ledger = unlisted::whole_ledger(&arguments, &context, state, &run).await?;
@@ -93,7 +94,7 @@ impl<R: ResourceType> Lifecycle<R> {
         }
         result.map_err(|error| self.suggest_import(error, &context, &blueprint))?;
         self.warn_of_outdated_outputs(state, &blueprint.outputs(), diagnostics);
-        Ok(())
+        Ok(blueprint.graph.leads())
     }
 
     /// A part can be deleted between the plan and the apply, which changes its outputs. Terraform accepts only the

@@ -53,7 +53,7 @@ impl Context {
 
     /// Whether the resource has been imported, and no apply has claimed its parts yet.
     pub fn is_imported(&self) -> bool {
-        !self.is_new() && self.owner().is_none()
+        state::is_imported(&self.prior)
     }
 
     /// Whether the objects are to stay as they are, even where the provider would have made them otherwise. That holds

@@ -56,7 +56,7 @@ impl Listing for List {
     async fn list(&self, config: Value, diagnostics: &mut Diagnostics) -> Vec<(String, Value)> {
         let inventory = self.inventory(&config).await;
         let inventory = inventory.map_err(|error| report(diagnostics, "list", self.type_name, error));
-        let Inventory { found, remarks } = &*inventory.unwrap_or_default();
+        let Inventory { found, remarks, .. } = &*inventory.unwrap_or_default();
         for (_, remark) in remarks.iter().filter(|(type_name, _)| *type_name == self.type_name) {
             warn(diagnostics, Error::new(remark));
         }

@@ -230,10 +230,9 @@ impl<R: ResourceType> Lifecycle<R> {
 
     fn plan_outputs(&self, prior: &Value, planned: &mut Value, config: &Value, predicted: &Value) {
         // If the unknown arguments turn out as they were, the second plan keeps every output.
-        let is_imported = prior.at("ownership.id").is_null();
         let may_be_unchanged = !prior.is_null()
             && !planned.is_known()
-            && (is_imported
+            && (state::is_imported(prior)
                 || planned.entries().all(|(name, value)| !value.is_known() || value == prior.at(name)));
         let renewed = self.renewed(prior, planned, config);
         planned.set("parts", Value::Unknown);

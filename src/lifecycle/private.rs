@@ -1,6 +1,7 @@
 //! Terraform's private data. It carries facts from a read to the plan, and from a plan to the second plan and the
-//! delete of a replacement.
+//! delete of a replacement. A state keeps `before_drift` and `leads`.
 
+use eks_engine::Leads;
 use eks_plugin::{Value, ValueExt};
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
@@ -15,8 +16,10 @@ pub(super) struct Private {
     prior: Json,
     /// The first plan knew of the replacement, and has warned of it.
     pub is_forced_replacement: bool,
-    /// See [`Past`](super::verdict::Past). This is the only field that a state keeps.
+    /// See [`Past`](super::verdict::Past).
     before_drift: Json,
+    /// They only let the next refresh start some requests early, so they may be missing or outdated.
+    pub leads: Leads,
     /// The planned state of a create, for the delete of the tainted resource that it may replace.
     pub successor: Option<Json>,
 }
@@ -27,11 +30,11 @@ impl Private {
         serde_json::from_slice(bytes).unwrap_or_default()
     }
 
-    /// The private data of a state, which is empty unless arguments have drifted.
-    pub fn for_state(before_drift: &Value) -> Vec<u8> {
-        match before_drift.is_null() {
+    /// The private data of a state. For most resources it is empty.
+    pub fn for_state(before_drift: &Value, leads: Leads) -> Vec<u8> {
+        match before_drift.is_null() && leads.is_empty() {
             true => Vec::new(),
-            false => Self { before_drift: to_json(before_drift), ..Self::default() }.encode(),
+            false => Self { before_drift: to_json(before_drift), leads, ..Self::default() }.encode(),
         }
     }
 

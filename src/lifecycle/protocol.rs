@@ -1,7 +1,7 @@
 //! Answers the plugin's calls for a resource by running the lifecycle's operations.
 
 use async_trait::async_trait;
-use eks_engine::Reads;
+use eks_engine::{Leads, Reads};
 use eks_plugin::schema::Schema;
 use eks_plugin::{Configurable, Diagnostics, ImportTarget, Plan, Resource, Value, ValueExt};
 
@@ -38,23 +38,25 @@ impl<R: ResourceType> Resource for Lifecycle<R> {
         if self.connection.session().is_err() {
             return state;
         }
-        let reads = Reads::of_refresh();
+        let (reads, mut earlier) = (Reads::of_refresh(), Private::decode(private));
         let refreshed = match stub::is_stub(&state) {
             true => reads.scope(self.refresh_stub(&state, diagnostics)).await,
-            false => reads.scope(self.refresh(&state, diagnostics)).await,
+            false => reads.scope(self.refresh_following(&state, &mut earlier.leads, diagnostics)).await,
         };
         let Ok(refreshed) = refreshed.map_err(|error| report(diagnostics, "read", R::NAME, error)) else {
             return state;
         };
-        let earlier = Private::decode(private).before_drift();
-        *private = Private::for_state(&verdict::record_drift(&self.state_type, &earlier, &state, &refreshed));
+        let before_drift =
+            verdict::record_drift(&self.state_type, &earlier.before_drift(), &state, &refreshed);
+        *private = Private::for_state(&before_drift, earlier.leads);
         self.unplanned.add(&refreshed);
         self.relay.pass(refreshed.at("parts"), reads);
         refreshed
     }
 
     fn private_after_failure(&self, planned: &[u8]) -> Vec<u8> {
-        Private::for_state(&Private::decode(planned).before_drift())
+        let planned = Private::decode(planned);
+        Private::for_state(&planned.before_drift(), planned.leads)
     }
 
     async fn plan_destroy(&self, prior: Value, diagnostics: &mut Diagnostics) {
@@ -94,14 +96,16 @@ impl<R: ResourceType> Resource for Lifecycle<R> {
         prior: Value,
         planned: Value,
         config: Value,
-        private: &[u8],
+        private: &mut Vec<u8>,
         diagnostics: &mut Diagnostics,
     ) -> Value {
+        let carried = Private::decode(private);
+        *private = Private::for_state(&Value::Null, carried.leads.clone());
         if spelling::is_respelling(&self.state_type, &prior, &planned) {
             return planned;
         }
         let _running = self.connection.peers.start();
-        if planned.is_null() && self.keep_for_successor(&prior, &Private::decode(private), diagnostics) {
+        if planned.is_null() && self.keep_for_successor(&prior, &carried, diagnostics) {
             return Value::Null;
         }
         let mut state = prior.clone();
@@ -116,11 +120,14 @@ impl<R: ResourceType> Resource for Lifecycle<R> {
             state = found;
         }
         let (verb, result) = match (prior.is_null(), planned.is_null()) {
-            (_, true) => ("destroy", self.destroy(&mut state, diagnostics).await),
+            (_, true) => ("destroy", self.destroy(&mut state, diagnostics).await.map(|()| Leads::new())),
             (true, _) => ("create", self.create(&mut state, &planned, &config, diagnostics).await),
             _ => ("update", self.update(&mut state, &planned, &config, diagnostics).await),
         };
-        result.unwrap_or_else(|error| report(diagnostics, verb, R::NAME, error));
+        match result {
+            Ok(leads) => *private = Private::for_state(&Value::Null, leads),
+            Err(error) => report(diagnostics, verb, R::NAME, error),
+        }
         self.catch_up(diagnostics).await;
         state
     }

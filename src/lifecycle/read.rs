@@ -1,13 +1,13 @@
 use std::collections::BTreeMap;
 
-use eks_engine::{Error, ErrorKind, Graph, Result};
+use eks_engine::{Error, ErrorKind, Graph, Leads, Ledger, Locate, Reading, Result, Run};
 use eks_plugin::{Diagnostics, Value, ValueExt};
 
 use super::context::{Context, Phase};
 use super::mirrors::mirrored_arguments;
 use super::report::warn;
 use super::resource::{Lifecycle, Operation};
-use super::resource_type::{ResourceType, locator};
+use super::resource_type::{Blueprint, ResourceType, locator};
 use super::state::{self, Common};
 use super::unlisted;
 use super::verdict::blames_an_argument;
@@ -16,6 +16,16 @@ use crate::schema::Output;
 impl<R: ResourceType> Lifecycle<R> {
     /// Returns the state with the live values, or null if no part is left.
     pub(super) async fn refresh(&self, prior: &Value, diagnostics: &mut Diagnostics) -> Result<Value> {
+        self.refresh_following(prior, &mut Leads::new(), diagnostics).await
+    }
+
+    /// As [`refresh`](Self::refresh). It follows the leads of an earlier run, and replaces them with its own.
+    pub(super) async fn refresh_following(
+        &self,
+        prior: &Value,
+        leads: &mut Leads,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<Value> {
         let arguments: R = state::arguments_in(prior)?;
         let (context, run) = (self.context(prior, prior, Phase::Read)?, self.run(prior, Operation::Read)?);
         let locate = locator(&arguments, &context);
@@ -23,37 +33,23 @@ impl<R: ResourceType> Lifecycle<R> {
             unlisted::whole_ledger(&arguments, &context, prior, &run),
             run.retry(|| arguments.blueprint(&context)),
         );
-        let (ledger, blueprint) = eks_engine::read_ahead(&state::ledger(prior), &locate, lookups).await;
-        let (ledger, mut state) = (ledger?, prior.clone());
-
-        let mut reading = match blueprint {
-            Ok(mut blueprint) => {
-                if R::CAN_GENERATE_NAME {
-                    blueprint.graph.hold_back_a_tag();
+        let (listed, earlier_leads, mut state) = (state::ledger(prior), std::mem::take(leads), prior.clone());
+        let read = Box::pin(async {
+            let (ledger, blueprint) = eks_engine::read_ahead(&listed, &locate, lookups).await;
+            let ledger = ledger?;
+            match blueprint {
+                Ok(mut blueprint) => {
+                    let reading = read_into(&mut state, &mut blueprint, &ledger, &locate, &run).await;
+                    *leads = blueprint.graph.leads();
+                    reading
                 }
-                let predicted = blueprint.outputs();
-                let reading = eks_engine::read(&blueprint.graph, &ledger, &locate, &run).await?;
-                // Only a plan may change an output that can be predicted. An import has no value for it yet.
-                for (name, value) in blueprint.outputs().entries().filter(|(_, value)| value.is_known()) {
-                    if !predicted.at(name).is_known() || prior.at("id").is_null() {
-                        state.set(name, value.clone());
-                    }
+                Err(missing) if missing.kind == ErrorKind::NotYet || is_outdated(&missing, prior) => {
+                    read_without_blueprint(missing, &ledger, &locate, &run).await
                 }
-                if prior.at("id").is_null() {
-                    state.set("id", blueprint.id().encode());
-                }
-                reading
+                Err(error) => Err(error),
             }
-            // Without the cluster there is no blueprint to compare with. The read only finds which parts still exist.
-            Err(missing) if missing.kind == ErrorKind::NotYet || is_outdated(&missing, prior) => {
-                let mut reading = eks_engine::read(&Graph::default(), &ledger, &locate, &run).await?;
-                let gone = ledger.parts.keys().filter(|name| !reading.ledger.parts.contains_key(*name));
-                reading.drift = gone.map(|name| (name.clone(), "missing".to_owned())).collect();
-                reading.drift.insert("prerequisite".to_owned(), missing.message);
-                reading
-            }
-            Err(error) => return Err(error),
-        };
+        });
+        let mut reading = eks_engine::follow_leads(&earlier_leads, &listed, &locate, read).await?;
         if reading.ledger.parts.is_empty() {
             return Ok(Value::Null);
         }
@@ -96,6 +92,45 @@ impl<R: ResourceType> Lifecycle<R> {
             drift.insert(path.to_owned(), "changed".to_owned());
         }
     }
+}
+
+/// Compares the parts with `blueprint`, and writes the outputs that they give into `state`.
+async fn read_into<R: ResourceType>(
+    state: &mut Value,
+    blueprint: &mut Blueprint<R>,
+    ledger: &Ledger,
+    locate: Locate<'_>,
+    run: &Run,
+) -> Result<Reading> {
+    if R::CAN_GENERATE_NAME {
+        blueprint.graph.hold_back_a_tag();
+    }
+    let (predicted, is_first) = (blueprint.outputs(), state.at("id").is_null());
+    let reading = eks_engine::read(&blueprint.graph, ledger, locate, run).await?;
+    // Only a plan may change an output that can be predicted. An import has no value for it yet.
+    for (name, value) in blueprint.outputs().entries().filter(|(_, value)| value.is_known()) {
+        if !predicted.at(name).is_known() || is_first {
+            state.set(name, value.clone());
+        }
+    }
+    if is_first {
+        state.set("id", blueprint.id().encode());
+    }
+    Ok(reading)
+}
+
+/// Without the cluster there is no blueprint to compare with, so this only finds which parts still exist.
+async fn read_without_blueprint(
+    missing: Error,
+    ledger: &Ledger,
+    locate: Locate<'_>,
+    run: &Run,
+) -> Result<Reading> {
+    let mut reading = eks_engine::read(&Graph::default(), ledger, locate, run).await?;
+    let gone = ledger.parts.keys().filter(|name| !reading.ledger.parts.contains_key(*name));
+    reading.drift = gone.map(|name| (name.clone(), "missing".to_owned())).collect();
+    reading.drift.insert("prerequisite".to_owned(), missing.message);
+    Ok(reading)
 }
 
 /// Whether arguments that were once applied no longer fit what exists. That is drift, and must not block a destroy.

@@ -53,10 +53,9 @@ impl<R: ResourceType> Lifecycle<R> {
         }
         let tags = session.wanted_tags(state::strings(state.at("tags_all")));
         let tags = tags.preferring(state::strings(state.at("tags")).into_keys());
-        let is_imported = !prior.is_null() && prior.at("ownership.id").is_null();
         let is_kept = |it: &Attribute| it.means_the_same(prior.at(it.name), state.at(it.name));
         Ok(Context {
-            is_as_imported: is_imported
+            is_as_imported: state::is_imported(prior)
                 && phase != Phase::PlanWithUnknowns
                 && R::value_type().attributes().iter().all(is_kept),
             aws,

@@ -79,6 +79,11 @@ pub fn strings(map: &Value) -> BTreeMap<String, String> {
     map.entries().filter_map(|(key, value)| Some((key.clone(), value.as_str()?.to_owned()))).collect()
 }
 
+/// Whether `state` is that of an import whose parts no apply has claimed yet.
+pub fn is_imported(state: &Value) -> bool {
+    !state.is_null() && state.at("ownership.id").is_null()
+}
+
 pub fn ledger(state: &Value) -> Ledger {
     let stages: BTreeMap<_, _> = state.at("ownership.stages").entries().collect();
     let parts = strings(state.at("parts")).into_iter().map(|(name, reference)| {

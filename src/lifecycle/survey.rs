@@ -74,6 +74,30 @@ pub struct Inventory {
     pub found: Vec<Found>,
     /// What is left out and why, each with the type that it is about.
     pub remarks: Vec<(&'static str, String)>,
+    /// The title of the resource that owns each object, by the object's reference.
+    owners: HashMap<String, String>,
+    /// The titles that no later type may list.
+    settled: HashSet<String>,
+}
+
+impl Inventory {
+    /// Lists `found` unless an earlier resource owns any of its objects.
+    fn admit(&mut self, found: Found) {
+        let owners = Vec::from_iter(found.owned.iter().filter_map(|object| self.owners.get(object)));
+        let title = &found.title;
+        match owners.first() {
+            Some(_) if owners.len() == found.owned.len() => {}
+            Some(owner) => {
+                let remark = format!("{title} is not listed; some of its objects belong to {owner}");
+                self.remarks.push((found.type_name, remark));
+            }
+            None => {
+                self.owners.extend(found.owned.iter().map(|object| (object.clone(), title.clone())));
+                self.settled.insert(title.clone());
+                self.found.push(found);
+            }
+        }
+    }
 }
 
 pub struct Survey {
@@ -100,42 +124,29 @@ impl Survey {
     }
 
     async fn take(&self, aws: &Aws, cluster: &Cluster) -> Result<Inventory> {
-        let (mut inventory, mut holders) = (Inventory::default(), HashMap::<String, String>::new());
-        let mut settled = HashSet::new();
+        let mut inventory = Inventory::default();
         for each in &self.types {
+            let type_name = each.type_name();
             let listed = each.candidates(aws, cluster, &inventory.found).await;
-            let mut candidates =
-                listed.map_err(|error| error.about(format!("looking for {}", each.type_name())))?;
-            candidates.retain(|candidate| !settled.contains(&candidate.title));
+            let mut candidates = listed.map_err(|error| error.about(format!("looking for {type_name}")))?;
+            candidates.retain(|candidate| !inventory.settled.contains(&candidate.title));
             for Candidate { title, obstacle, .. } in candidates.extract_if(.., |it| it.obstacle.is_some()) {
                 let remark = format!("{title} is not listed; {}", obstacle.unwrap_or_default());
-                inventory.remarks.push((each.type_name(), remark));
-                settled.insert(title);
+                inventory.remarks.push((type_name, remark));
+                inventory.settled.insert(title);
             }
             let imports = Vec::from_iter(candidates.iter().map(|candidate| each.examine(aws, candidate)));
             let results: Vec<_> = stream::iter(imports).buffered(IMPORTS_AT_ONCE).collect().await;
             for (Candidate { title, .. }, result) in candidates.iter().zip(results) {
-                let mut remark =
-                    |text: String| inventory.remarks.push((each.type_name(), format!("{title} {text}")));
                 match result {
+                    Ok(found) => found.into_iter().for_each(|found| inventory.admit(found)),
                     Err(error) if matches!(error.kind, ErrorKind::Stopped | ErrorKind::Transient(_)) => {
                         return Err(error.about(title));
                     }
                     Err(error) if error.is(OTHER_TYPE) => {}
-                    Err(error) => remark(format!("is not listed as an {}; {error}", each.type_name())),
-                    Ok(None) => {}
-                    Ok(Some(found)) => {
-                        match Vec::from_iter(found.owned.iter().filter_map(|it| holders.get(it)))[..] {
-                            [] => {
-                                holders.extend(found.owned.iter().map(|it| (it.clone(), title.clone())));
-                                settled.insert(title.clone());
-                                inventory.found.push(found);
-                            }
-                            ref held if held.len() == found.owned.len() => {}
-                            [holder, ..] => {
-                                remark(format!("is not listed; some of its objects belong to {holder}"))
-                            }
-                        }
+                    Err(error) => {
+                        let remark = format!("{title} is not listed as an {type_name}; {error}");
+                        inventory.remarks.push((type_name, remark));
                     }
                 }
             }

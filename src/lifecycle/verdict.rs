@@ -32,7 +32,7 @@ fn arguments(state_type: &Type) -> impl Iterator<Item = &Attribute> {
 pub(super) fn record_drift(state_type: &Type, earlier: &Value, prior: &Value, refreshed: &Value) -> Value {
     let mut record = Value::Null;
     // An import has never been applied.
-    if prior.at("ownership.id").is_null() {
+    if super::state::is_imported(prior) {
         return record;
     }
     for argument in arguments(state_type) {

@@ -44,7 +44,7 @@ impl Resource for Extra {
         Plan { state: config, replace: Vec::new() }
     }
 
-    async fn apply(&self, _: Value, planned: Value, _: Value, _: &[u8], _: &mut Diagnostics) -> Value {
+    async fn apply(&self, _: Value, planned: Value, _: Value, _: &mut Vec<u8>, _: &mut Diagnostics) -> Value {
         let aws = self.1.session().unwrap().region(None);
         if self.0 == "eks_bug" {
             let lookup = async {

@@ -132,7 +132,10 @@ impl Subject<'_> {
     async fn create(&self, config: &Value) -> Value {
         let (planned, mut diagnostics) =
             (self.plan(&Value::Null, config).await.unwrap().state, Diagnostics::default());
-        let state = self.resource.apply(Value::Null, planned, config.clone(), &[], &mut diagnostics).await;
+        let state = self
+            .resource
+            .apply(Value::Null, planned, config.clone(), &mut Vec::new(), &mut diagnostics)
+            .await;
         assert_eq!(diagnostics.errors, [], "{}", self.resource.name());
         state
     }

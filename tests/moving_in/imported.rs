@@ -126,3 +126,49 @@ fn helm_carries_on(sandbox: &Sandbox) {
         assert!(template().contains("panic") && !before.contains("panic"));
     }
 }
+
+#[test]
+fn an_imported_queue_keeps_its_policy_until_someone_edits_it_also_beside_a_brought_role() {
+    let sandbox = Sandbox::start();
+    by_hand::karpenter(&sandbox, "helm");
+    // A role that another service account uses is imported by its ARN.
+    let trust = by_hand::trust_in(&sandbox, &["kube-system:karpenter", "shop:edge"]).to_string();
+    sandbox.aws().query(
+        "iam",
+        "UpdateAssumeRolePolicy",
+        &[("RoleName", "karpenter"), ("PolicyDocument", &trust)],
+    );
+    let url =
+        sandbox.aws().json("sqs", "GetQueueUrl", json!({"QueueName": "interruptions"}))["QueueUrl"].take();
+    let policy = || {
+        let reply = sandbox.aws().json(
+            "sqs",
+            "GetQueueAttributes",
+            json!({"QueueUrl": url, "AttributeNames": ["All"]}),
+        );
+        serde_json::from_str::<Value>(reply["Attributes"]["Policy"].text()).unwrap()
+    };
+    let admit = |services: &[&str]| {
+        let statement = json!({"Effect": "Allow", "Principal": {"Service": services}, "Action": "sqs:SendMessage", "Resource": "*"});
+        let document = json!({"Version": "2012-10-17", "Statement": [statement]});
+        let request = json!({"QueueUrl": url, "Attributes": {"Policy": document.to_string()}});
+        sandbox.aws().json("sqs", "SetQueueAttributes", request);
+        document
+    };
+    let found = admit(&["events.amazonaws.com"]);
+
+    let terraform = sandbox.terraform(PROVIDER);
+    terraform.write(import(KARPENTER, "sandbox").replace("\n}", "\n provider = eks\n}"));
+    terraform.run(&["plan", "-generate-config-out=generated.tf"]);
+    terraform.write(import(KARPENTER, "sandbox")).apply();
+    assert!(terraform.state(KARPENTER)["controller_role"]["arn"].is_string());
+    assert_eq!(policy(), found);
+    terraform.assert_no_changes();
+
+    admit(&["events.amazonaws.com", "sns.amazonaws.com"]);
+    let drift = terraform.plan().change(KARPENTER)["before"]["drift"]["queue"].text().to_owned();
+    assert!(drift.contains("policy changed"), "{drift}");
+    terraform.apply();
+    assert!(!policy().to_string().contains("sns") && policy() != found, "{}", policy());
+    terraform.assert_no_changes();
+}

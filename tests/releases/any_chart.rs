@@ -1,6 +1,8 @@
 //! What `eks_helm_release` adds to the releases of the dedicated controllers.
 
-use eks_sandbox::{Json, Login};
+use std::time::Duration;
+
+use eks_sandbox::{Json, Login, When};
 use serde_json::{Value, json};
 
 use crate::*;
@@ -151,4 +153,30 @@ fn a_release_of_helm_is_imported_without_a_restart_and_a_local_chart_follows_its
     terraform.assert_no_changes();
     terraform.destroy();
     sandbox.assert_inventory(&before);
+}
+
+#[test]
+fn a_refresh_asks_for_the_objects_along_with_the_record_and_follows_the_record() {
+    let (sandbox, _) = start();
+    let terraform = sandbox.terraform(PROVIDER);
+    terraform.write(release("1.2.0", "")).apply();
+
+    let record = sandbox.inject(When::service("kubernetes").containing("owner%3Dhelm").hold());
+    let objects = sandbox.inject(When::action("kubernetes", "GET deployments").delay(Duration::ZERO));
+    let applying = terraform.spawn_apply();
+    record.wait_until_hit();
+    objects.wait_until_hit();
+    drop(record);
+    applying.wait().unwrap().assert_contains("No changes");
+    assert_eq!(objects.hits(), 1);
+
+    // The objects that the last run saw are no longer the release's.
+    let repository = sandbox.charts().http(Login::Anonymous);
+    sandbox.helm(&["upgrade", "web", "external-dns", "--repo", &repository]);
+    sandbox.kubectl(&["delete", "service/web-external-dns"]);
+    let drift = terraform.plan().change(WEB)["before"]["drift"]["release"].text().to_owned();
+    assert!(
+        drift.contains("Service default/web-external-dns is missing") && !drift.contains("Deployment"),
+        "{drift}"
+    );
 }

@@ -20,7 +20,10 @@ fn an_invalid_object_is_an_error_at_plan_and_a_plan_with_no_change_tries_nothing
 
     // Neither the namespace nor the CRD exists yet.
     is_refused();
+    // The dry run uses the default namespace instead, where this namesake has another selector.
+    sandbox.kubectl(&["create", "deployment", "external-dns", "--image=other"]);
     assert_eq!(with_memory("512Mi").apply().warnings(), [""; 0]);
+    sandbox.kubectl(&["delete", "deployment", "external-dns", "--cascade=foreground"]);
     is_refused();
 
     sandbox.take_requests();

@@ -17,7 +17,7 @@ impl Graph {
     pub async fn names_taken(&self, run: &Run) -> Result<Vec<Conflict>> {
         let is_named = |node: &Node| node.object.0.is_owned() && !node.is_binding;
         let named = self.nodes.iter().filter(|node| is_named(node));
-        try_join_all(named.map(|node| node.object.look(run))).await?;
+        try_join_all(named.map(|node| node.object.look_for_new(run))).await?;
         let just_created = self.nodes.iter().filter(|node| node.is_just_created(run));
         let taken = self.taken_from_create(None).into_iter().chain(just_created);
         Ok(taken.filter(|node| is_named(node)).map(Node::conflict).collect())

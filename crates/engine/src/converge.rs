@@ -154,7 +154,10 @@ impl<'a> Convergence<'a> {
         let (node, job) = (&self.graph.nodes[index], self.job);
         let (mut pacer, started) = (job.pacer(), Instant::now());
         if self.before(index).next().is_some() {
-            job.retry(|| node.object.0.refresh()).await?;
+            match node.object.0.claim() {
+                Some(_) => job.retry(|| node.object.0.refresh()).await?,
+                None => job.retry(|| node.object.0.refresh_unless(None)).await?,
+            }
         }
         loop {
             self.await_owner_tag(index, job).await?;

@@ -69,7 +69,7 @@ async fn create_and_remove(
 
 /// Checks names, chooses the owner id and runs the guards. It writes only to delete objects whose creation failed.
 async fn begin(graph: &Graph, ledger: &mut Ledger, removal: &mut Removal, run: &Run) -> Result<Job> {
-    try_join(graph.look(run), removal.look(run)).await?;
+    try_join(graph.look_for_new(run), removal.look(run)).await?;
     spare_wanted(&mut removal.leftovers, graph);
     await_names(graph, ledger.owner.as_ref(), run).await?;
     let owner = ledger.owner.clone().unwrap_or_else(|| Owner::succeeding(&graph.unfinished()));
@@ -115,7 +115,7 @@ async fn kept<'a>(convergence: &Convergence<'a>, run: &Run) -> Result<Vec<&'a No
     let nodes = convergence.graph.nodes.iter().enumerate();
     let owned: Vec<_> = nodes.filter(|(_, node)| node.object.0.is_owned() && listed(node)).collect();
     let looks = owned.iter().map(|(index, node)| async {
-        node.object.look(run).await?;
+        node.object.check_claim(run).await?;
         convergence.await_owner_tag(*index, run).await.map_err(|error| error.about(node.object.0.title()))
     });
     let mut results = join_all(looks).await;

@@ -87,6 +87,11 @@ impl Graph {
         try_join_all(self.nodes.iter().map(|node| node.object.look(run))).await.map(drop)
     }
 
+    /// As [`look`](Self::look), for objects that are probably missing.
+    pub(crate) async fn look_for_new(&self, run: &Run) -> Result<()> {
+        try_join_all(self.nodes.iter().map(|node| node.object.look_for_new(run))).await.map(drop)
+    }
+
     pub(crate) async fn prepare(&self, run: &Run) -> Result<()> {
         let prepared = self.nodes.iter().map(|node| async {
             run.retry(|| node.part.prepare()).await.map_err(|error| error.about(node.object.0.title()))

@@ -30,6 +30,20 @@ pub trait Remote: Clone + Send + Sync + 'static {
 
     fn claim(&self, live: &Self::Live) -> Claim;
 
+    /// Whether a read that is cheaper than [`observe`](Self::observe) shows this claim, or for `None` that the object is
+    /// missing. If so, the engine keeps its earlier observation, so a kind that can be [`busy`](Self::busy) cannot use this.
+    async fn confirms(&self, _claim: Option<&Claim>) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// What an observation had to find out before it could read the rest, such as the objects that a release lists.
+    fn leads(&self, _live: &Self::Live) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// Sends the requests for the leads of an earlier observation, so that [`Reads`](crate::Reads) has their answers.
+    async fn follow(&self, _leads: &[String]) {}
+
     /// The record of who needs the edit, if the object is [shared](crate::Shared).
     fn users(&self, _live: &Self::Live) -> Users {
         Users::default()

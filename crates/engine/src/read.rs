@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use futures::future::{join_all, try_join, try_join_all};
+use futures::future::{try_join, try_join_all};
 use serde_json::Value;
 
 use crate::conclude::unconcluded;
@@ -23,21 +23,6 @@ pub struct Reading {
     /// is not the wanted one.
     pub mirrored: BTreeMap<(String, Field), Option<Value>>,
     pub warnings: Vec<String>,
-}
-
-/// Observes the parts of `ledger` for as long as `lookups` takes. Under [`Reads`](crate::Reads), the [`read`] that
-/// follows finds its requests answered or on their way. That read also reports any failure.
-pub async fn read_ahead<T>(ledger: &Ledger, locate: Locate<'_>, lookups: impl Future<Output = T>) -> T {
-    let ahead = async {
-        let objects = ledger.parts.iter().filter_map(|(name, entry)| locate(name, &entry.reference).ok());
-        join_all(objects.map(|object| async move { object.0.refresh().await })).await;
-        std::future::pending().await
-    };
-    tokio::select! {
-        biased;
-        found = lookups => found,
-        never = ahead => never,
-    }
 }
 
 /// Observes every part at once, and writes nothing.

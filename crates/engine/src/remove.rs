@@ -142,8 +142,8 @@ impl Removal {
     async fn delete(&self, object: &Object, job: &Job) -> Result<()> {
         let mut pacer = job.pacer();
         let mut accepted = false;
+        job.retry(|| object.0.refresh_unless(object.0.claim())).await?;
         loop {
-            job.retry(|| object.0.refresh()).await?;
             let may_stay = matches!(object.0.claim(), Some(Claim::Abandoned | Claim::Cleanup));
             if !self.is_ours(object, job) || (accepted && may_stay) {
                 return Ok(());
@@ -152,12 +152,13 @@ impl Removal {
             let busy = object.0.busy().filter(|_| object.0.claim() != Some(Claim::Cleanup));
             if let Some(state) = busy.or_else(|| accepted.then(|| "it still exists".to_owned())) {
                 pacer.while_waiting("it to be deleted", &state).await?;
-                continue;
+            } else if let Err(error) = job.unless_stopped(object.0.delete(job)).await {
+                pacer.after_failure(error).await?;
+            } else {
+                accepted = true;
             }
-            match job.unless_stopped(object.0.delete(job)).await {
-                Ok(()) => accepted = true,
-                Err(error) => pacer.after_failure(error).await?,
-            }
+            // A deletion may have failed because of something that the earlier observation lacks.
+            job.retry(|| if accepted { object.0.refresh_unless(None) } else { object.0.refresh() }).await?;
         }
     }
 }

@@ -72,6 +72,16 @@ impl Object {
     pub(crate) async fn look(&self, run: &Run) -> Result<()> {
         run.retry(|| self.0.refresh()).await.map_err(|error| error.about(self.0.title()))
     }
+
+    /// As [`look`](Self::look), for an object that is probably missing.
+    pub(crate) async fn look_for_new(&self, run: &Run) -> Result<()> {
+        run.retry(|| self.0.refresh_unless(None)).await.map_err(|error| error.about(self.0.title()))
+    }
+
+    /// As [`look`](Self::look), but the latest observation stays if the object's claim has not changed.
+    pub(crate) async fn check_claim(&self, run: &Run) -> Result<()> {
+        run.retry(|| self.0.refresh_unless(self.0.claim())).await.map_err(|error| error.about(self.0.title()))
+    }
 }
 
 pub(crate) struct Tracked<T, Live> {
@@ -87,6 +97,11 @@ pub(crate) trait AnyRemote: Send + Sync {
     fn reference(&self) -> String;
     fn title(&self) -> String;
     async fn refresh(&self) -> Result<()>;
+    /// Observes the object unless a cheaper read [confirms](Remote::confirms) `expected`, which is `None` or its latest
+    /// claim.
+    async fn refresh_unless(&self, expected: Option<Claim>) -> Result<()>;
+    fn leads(&self) -> Vec<String>;
+    async fn follow(&self, leads: &[String]);
     fn claim(&self) -> Option<Claim>;
     /// Whether `owner` began to release the edit and did not finish. The other users no longer keep the edit for it.
     fn is_leaving(&self, owner: &Owner) -> bool;
@@ -118,6 +133,24 @@ impl<R: Remote> AnyRemote for Tracked<R, R::Live> {
     async fn refresh(&self) -> Result<()> {
         self.seen.set(self.inner.observe().await?);
         Ok(())
+    }
+
+    async fn refresh_unless(&self, expected: Option<Claim>) -> Result<()> {
+        if !self.inner.confirms(expected.as_ref()).await? {
+            return self.refresh().await;
+        }
+        if expected.is_none() {
+            self.seen.set(None);
+        }
+        Ok(())
+    }
+
+    fn leads(&self) -> Vec<String> {
+        self.seen.get().map(|live| self.inner.leads(&live)).unwrap_or_default()
+    }
+
+    async fn follow(&self, leads: &[String]) {
+        self.inner.follow(leads).await;
     }
 
     fn claim(&self) -> Option<Claim> {

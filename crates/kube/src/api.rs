@@ -43,7 +43,8 @@ impl Cluster {
 
     /// Starts an operation. If the deadline has already passed, each request is still sent once.
     pub fn api(&self, manager: FieldManager, deadline: Instant) -> Api {
-        Api { cluster: self.0.clone(), manager, started: Instant::now(), deadline, reporter: None }
+        let (cluster, started) = (self.0.clone(), Instant::now());
+        Api { cluster, manager, started, deadline, reporter: None, missing_namespace: None }
     }
 }
 
@@ -56,6 +57,8 @@ pub struct Api {
     /// When retries and waits end.
     pub deadline: Instant,
     pub(crate) reporter: Option<Reporter>,
+    /// A namespace that this operation has found missing, and does not create.
+    pub(crate) missing_namespace: Option<String>,
 }
 
 /// Is told of each change in what a wait sees.
@@ -97,6 +100,11 @@ impl Api {
     }
 
     pub(crate) async fn send_once(&self, request: &Request<'_>) -> Result<Value> {
+        serde_json::from_str(&self.answer_to(request).await?)
+            .map_err(|_| failure::unanswered(request.action, "the answer is not JSON".into(), true))
+    }
+
+    pub(crate) async fn answer_to(&self, request: &Request<'_>) -> Result<String> {
         let failure = |reason: String, transient| failure::unanswered(request.action, reason, transient);
         let mut builder =
             http::Request::builder().method(&request.method).uri(request.path).header(ACCEPT, request.accept);
@@ -109,9 +117,7 @@ impl Api {
         let _slot = self.cluster.slots.acquire().await;
         // `Client::request` is avoided because it logs any body that it cannot parse, which may be a Secret.
         match timeout(REQUEST_TIMEOUT, self.cluster.client.request_text(built)).await {
-            Ok(Ok(text)) => {
-                serde_json::from_str(&text).map_err(|_| failure("the answer is not JSON".into(), true))
-            }
+            Ok(Ok(text)) => Ok(text),
             Ok(Err(error)) => {
                 Err(failure::explain(request.action, error, request.body.map(|(_, body)| body)))
             }

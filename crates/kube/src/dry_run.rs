@@ -2,7 +2,7 @@
 
 use crate::apply::Mode;
 use crate::resource::built_in;
-use crate::{Api, Error, Live, Object, Result, Write, failure};
+use crate::{Api, Detail, Error, Live, Object, Resource, Result, Write, failure};
 
 /// Used in place of a namespace that does not exist yet. It always exists, because Kubernetes refuses to delete it.
 const SUBSTITUTE_NAMESPACE: &str = "default";
@@ -10,6 +10,18 @@ const SUBSTITUTE_NAMESPACE: &str = "default";
 const TAKEN: &str = "already allocated";
 
 impl Api {
+    /// The same operation for one that writes nothing. If `namespace` is missing, it asks for no object in there.
+    pub async fn checking_namespace(&self, namespace: &str) -> Self {
+        let address = Resource::regular("v1", "Namespace", false).address("", namespace);
+        // An identity that is limited to a namespace may be unable to read it.
+        let is_missing = matches!(self.get(&address, Detail::Metadata).await, Ok(None));
+        Self { missing_namespace: is_missing.then(|| namespace.to_owned()), ..self.clone() }
+    }
+
+    pub(crate) fn lacks_namespace_of(&self, object: &Object, resource: &Resource) -> bool {
+        resource.namespaced && self.missing_namespace.is_some() && object.namespace == self.missing_namespace
+    }
+
     /// The object as it would be after an apply, with the `managedFields` that the apply would record.
     pub async fn preview(&self, object: &Object) -> Result<Live> {
         self.submit_without_duplicates(&mut object.clone(), Mode::TryApply).await
@@ -20,14 +32,18 @@ impl Api {
     /// object first.
     pub async fn dry_run(&self, write: &Write, is_replaced: bool) -> Result<()> {
         let mut object = write.object.clone();
-        let mut outcome = self.submit_without_duplicates(&mut object, Mode::TryApply).await;
-        if outcome.as_ref().is_err_and(|error| error.has_code(404) && error.mentions("namespaces \"")) {
-            object.namespace = Some(SUBSTITUTE_NAMESPACE.to_owned());
-            if self.find(&object).await?.is_some() {
-                return Ok(());
+        let outcome = match self.try_in_own_namespace(&mut object).await {
+            Some(outcome) => outcome,
+            None => {
+                object.namespace = Some(SUBSTITUTE_NAMESPACE.to_owned());
+                let outcome = self.submit_without_duplicates(&mut object, Mode::TryApply).await;
+                // A namesake in the substitute may be the cause.
+                if invalidity(&outcome).is_some() && self.find(&object).await?.is_some() {
+                    return Ok(());
+                }
+                outcome
             }
-            outcome = self.submit_without_duplicates(&mut object, Mode::TryApply).await;
-        }
+        };
         let Some(reason) = invalidity(&outcome) else { return Ok(()) };
         let refused = |reason: &str, is_permanent: bool| {
             Err(Error::Refused {
@@ -50,6 +66,17 @@ impl Api {
             _ if is_replaced || write.may_overcome(error, self.manager) => Ok(()),
             _ => refused(reason, false),
         }
+    }
+
+    /// `None` if the object's namespace is missing.
+    async fn try_in_own_namespace(&self, object: &mut Object) -> Option<Result<Live>> {
+        let resource = self.resource(&object.api_version, &object.kind).await.ok().flatten();
+        if resource.is_some_and(|resource| self.lacks_namespace_of(object, &resource)) {
+            return None;
+        }
+        let outcome = self.submit_without_duplicates(object, Mode::TryApply).await;
+        let is_missing = |error: &Error| error.has_code(404) && error.mentions("namespaces \"");
+        Some(outcome).filter(|outcome| !outcome.as_ref().is_err_and(is_missing))
     }
 }
 

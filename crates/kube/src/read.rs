@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use http::Method;
 use serde_json::Value;
 use tokio::time::Instant;
 
-use crate::api::{JSON, METADATA, optional};
+use crate::api::{JSON, METADATA, Request, optional};
 use crate::fields::{entries, items, text};
 use crate::resource::{built_in, built_in_of_group, escape, group_of};
 use crate::{Address, Api, Discovery, Live, Object, Resource, Result, failure};
@@ -22,11 +23,25 @@ pub enum Detail {
     Metadata,
 }
 
+impl Detail {
+    fn accept(self) -> &'static str {
+        if self == Self::Whole { JSON } else { METADATA }
+    }
+}
+
 impl Api {
     /// `None` if the object does not exist.
     pub async fn get(&self, address: &Address, detail: Detail) -> Result<Option<Value>> {
-        let accept = if detail == Detail::Whole { JSON } else { METADATA };
-        optional(self.read(&address.path, accept, &format!("read {}", address.label)).await)
+        optional(self.read(&address.path, detail.accept(), &format!("read {}", address.label)).await)
+    }
+
+    /// Sends the request of [`get`](Self::get) once and drops the answer, for a client that keeps answers.
+    pub async fn prefetch(&self, address: &Address, detail: Detail) {
+        let (path, accept) = (&address.path, detail.accept());
+        drop(
+            self.answer_to(&Request { method: Method::GET, path, accept, body: None, action: "read ahead" })
+                .await,
+        );
     }
 
     /// Reads every page of a collection. An empty `namespace` means all namespaces.
@@ -75,6 +90,9 @@ impl Api {
             None => self.discovery(None).await?.any_version(object.group(), &object.kind).cloned(),
         };
         let Some(resource) = resource.filter(|_| !object.name.is_empty()) else { return Ok(None) };
+        if self.lacks_namespace_of(object, &resource) {
+            return Ok(None);
+        }
         let address = object.address(&resource);
         Ok(self.get(&address, Detail::Whole).await?.map(|body| Live { address, body }))
     }

@@ -13,9 +13,11 @@ use tokio::time::Instant;
 use crate::access::{AwsAuth, Principal, entry};
 use crate::capability;
 use crate::clients::{Aws, AwsResult, Cluster, HelmResult, KubeResult};
+use crate::cluster::listing;
 use crate::cluster::terms::AuthenticationMode;
 use crate::ec2::filter;
 use crate::network::layout;
+use crate::nodes::auto_scaling_group::cluster_tag;
 use crate::nodes::fleet::tags_of;
 use crate::workload::release_search::release_names;
 use crate::workload::shared::FIELD_MANAGER;
@@ -26,31 +28,14 @@ const PATIENCE: Duration = Duration::from_secs(30);
 
 /// Managed groups, and the Auto Scaling groups that have the cluster's tag and are not behind a managed group.
 pub async fn node_groups(aws: &Aws, cluster: &str) -> Result<Vec<String>> {
-    let managed = aws.eks().list_nodegroups().cluster_name(cluster).into_paginator().items().send();
-    let mut names = managed.try_collect().aws().await?;
-    let tagged = Filter::builder().name("tag-key").values(format!("kubernetes.io/cluster/{cluster}")).build();
+    let mut names = listing::node_group_names(aws, cluster).await?;
+    let tagged = Filter::builder().name("tag-key").values(cluster_tag(cluster).0).build();
     let groups =
         aws.autoscaling().describe_auto_scaling_groups().filters(tagged).into_paginator().items().send();
     let groups = groups.try_collect().aws().await?.into_iter();
     let self_managed = groups.filter(|group| !tags_of(group).contains_key("eks:nodegroup-name"));
     names.extend(self_managed.filter_map(|group| group.auto_scaling_group_name));
     Ok(names)
-}
-
-pub async fn fargate_profiles(aws: &Aws, cluster: &str) -> Result<Vec<String>> {
-    aws.eks()
-        .list_fargate_profiles()
-        .cluster_name(cluster)
-        .into_paginator()
-        .items()
-        .send()
-        .try_collect()
-        .aws()
-        .await
-}
-
-pub async fn addons(aws: &Aws, cluster: &str) -> Result<Vec<String>> {
-    aws.eks().list_addons().cluster_name(cluster).into_paginator().items().send().try_collect().aws().await
 }
 
 pub async fn capabilities(aws: &Aws, cluster: &str) -> Result<Vec<String>> {
@@ -105,7 +90,7 @@ pub async fn releases(aws: &Aws, cluster: &str) -> Result<Vec<Release>> {
     aws.once(&format!("releases {cluster}"), async {
         let kube = aws.kube(cluster).await?;
         let mut releases = Vec::new();
-        // A record holds a whole chart, so only one is read at a time.
+        // A record holds a whole chart, so only one is decoded at a time.
         for (namespace, name) in release_names(&kube).await? {
             let (chart, obstacle) = match kube.releases.current(&namespace, &name).helm().await {
                 Ok(Some(record)) => (record.chart_name.clone(), takeover::obstacle(&record)),

@@ -167,6 +167,7 @@ const KINDS: &[fn(&Search) -> Option<Object>] = &[
     |search| {
         search.with(|at: ReleaseAt| ReleaseAt {
             guarded: search.options.unguarded_release != Some(search.name),
+            is_compared: false,
             ..at
         })
     },

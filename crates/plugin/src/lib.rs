@@ -95,7 +95,7 @@ pub trait Resource: Configurable {
     /// Data left in `private` is stored in the state, and is passed to the next read and the next plan.
     async fn read(&self, state: Value, private: &mut Vec<u8>, diagnostics: &mut Diagnostics) -> Value;
 
-    /// The part of a plan's private data that the state keeps if the apply fails. After a success it keeps none.
+    /// The part of a plan's private data that the state keeps if the apply fails.
     fn private_after_failure(&self, _planned: &[u8]) -> Vec<u8> {
         Vec::new()
     }
@@ -114,13 +114,13 @@ pub trait Resource: Configurable {
     async fn plan_destroy(&self, _prior: Value, _diagnostics: &mut Diagnostics) {}
 
     /// Returns what exists afterwards, also after a failure. The delete that starts a replacement gets the
-    /// `private` data of the successor's plan.
+    /// `private` data of the successor's plan. After a success, the state keeps what is left in `private`.
     async fn apply(
         &self,
         prior: Value,
         planned: Value,
         config: Value,
-        private: &[u8],
+        private: &mut Vec<u8>,
         diagnostics: &mut Diagnostics,
     ) -> Value;
 

@@ -187,9 +187,10 @@ impl proto::provider_server::Provider for Service {
         let (state, diagnostics) = guarded(async |diagnostics| {
             let (prior, planned) = (resource.decode(&request.prior)?, resource.decode(&request.planned)?);
             let config = resource.decode(&request.config)?;
-            let state = resource.handler.apply(prior, planned, config, &request.private, diagnostics).await;
+            let mut kept = request.private.clone();
+            let state = resource.handler.apply(prior, planned, config, &mut kept, diagnostics).await;
             if diagnostics.errors.is_empty() {
-                private.clear();
+                private = kept;
             }
             Ok(state)
         })

@@ -77,6 +77,7 @@ impl Cloud {
                 sqs::check_queue_tags(aws, call)?;
                 return self.ask_moto(call);
             }
+            ("sqs", "SetQueueAttributes") => sqs::set_attributes(aws, call)?,
             ("sqs", "ReceiveMessage") => {
                 return Ok(aws.unserialized().forward(&call.request)?.map(Body::from));
             }

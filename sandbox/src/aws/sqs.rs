@@ -1,6 +1,8 @@
-//! The refusals of SQS that moto lacks.
+//! The behaviour of SQS that moto lacks.
 
 use std::time::Instant;
+
+use serde_json::{Value, json};
 
 use super::{Aws, AwsError, AwsResult, State, call::Call};
 use crate::text::Json;
@@ -34,4 +36,15 @@ pub fn check_queue_tags(aws: &Aws, call: &Call) -> AwsResult<()> {
     }
     let message = "A queue already exists with the same name and a different value for tags";
     Err(AwsError::new(400, "QueueNameExists", message))
+}
+
+/// SQS changes only the attributes that a request names, whereas moto would drop the policy.
+pub fn set_attributes(aws: &Aws, call: &Call) -> AwsResult<Value> {
+    let mut input = call.input.clone();
+    let asked = json!({"QueueUrl": input["QueueUrl"], "AttributeNames": ["All"]});
+    let policy = aws.try_json("sqs", "GetQueueAttributes", asked)?["Attributes"]["Policy"].take();
+    if let Some(attributes) = input["Attributes"].as_object_mut().filter(|_| policy.is_string()) {
+        attributes.entry("Policy").or_insert(policy);
+    }
+    aws.try_json("sqs", "SetQueueAttributes", input).map(|_| json!({}))
 }

@@ -16,8 +16,8 @@ use eks_parts::DestroyOptions;
 use eks_parts::addon::catalog;
 use eks_parts::addon::own::{OwnAddon, OwnAddonAt};
 use eks_parts::clients::{Aws, Cluster};
+use eks_parts::cluster::listing;
 use eks_parts::cluster::terms::strings;
-use eks_parts::inventory;
 use eks_plugin::{Value, ValueExt};
 use role::{AddonRole, ROLE};
 
@@ -125,7 +125,7 @@ impl ResourceType for Addon {
     }
 
     async fn candidates(aws: &Aws, cluster: &Cluster, _: &[Found]) -> Result<Vec<Candidate>> {
-        Ok(Candidate::named("add-on", &cluster.name, inventory::addons(aws, &cluster.name).await?))
+        Ok(Candidate::named("add-on", &cluster.name, listing::addon_names(aws, &cluster.name).await?))
     }
 
     async fn discover(aws: &Aws, id: &ImportId) -> Result<Imported<Self>> {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use eks_engine::{Error, Graph, PartId, Remote, Result};
 use eks_parts::cluster::log_group::{LogGroup, LogGroupAt};
 use eks_parts::karpenter::event_rule::{Rule, RuleAt};
-use eks_parts::karpenter::queue::{Queue, QueueAt};
+use eks_parts::karpenter::queue::{FoundPolicy, Queue, QueueAt};
 use eks_policy::{Invalid, ServiceAccount};
 use serde_json::Value as Json;
 
@@ -72,7 +72,15 @@ impl CatalogController {
             arn: arn.parse().map_err(|why: Invalid| Error::new(why.to_string()))?,
         };
         let queue = graph
-            .add("queue", Queue { at, kms_key_id: None, keeps_policy: false, tags: context.tags.clone() })
+            .add(
+                "queue",
+                Queue {
+                    at,
+                    kms_key_id: None,
+                    found_policy: FoundPolicy::Replaced,
+                    tags: context.tags.clone(),
+                },
+            )
             .id();
         for (label, pattern) in &self.entry().events {
             let at = RuleAt { aws: aws.clone(), name: naming.labelled(label, RULE_NAME_LENGTH) };

@@ -13,8 +13,8 @@ use async_trait::async_trait;
 use eks_engine::{Entry, Error, ErrorKind, Graph, Outcome, Owner, Remote, Result, Run};
 use eks_parts::clients::{Aws, Cluster};
 use eks_parts::cluster::fargate::{self, Placement, Profile, ProfileAt};
+use eks_parts::cluster::listing;
 use eks_parts::cluster::terms::strings;
-use eks_parts::inventory;
 use eks_parts::network::layout;
 
 use crate::lifecycle::{
@@ -125,7 +125,7 @@ impl ResourceType for FargateProfile {
         Ok(Candidate::named(
             "Fargate profile",
             &cluster.name,
-            inventory::fargate_profiles(aws, &cluster.name).await?,
+            listing::fargate_profile_names(aws, &cluster.name).await?,
         ))
     }
 

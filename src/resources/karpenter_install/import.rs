@@ -188,16 +188,7 @@ impl Import<'_> {
         let crds = match release
             .filter(|(namespace, name)| (namespace, name) != (&record.namespace, &record.name))
         {
-            Some((namespace, name)) => {
-                let at = ReleaseAt {
-                    aws: self.aws.clone(),
-                    cluster: cluster.clone(),
-                    namespace,
-                    name,
-                    guarded: true,
-                };
-                at.record().await?
-            }
+            Some((namespace, name)) => ReleaseAt::new(self.aws, cluster, &namespace, &name).record().await?,
             None => None,
         };
         self.arguments.crd_chart = match crds {

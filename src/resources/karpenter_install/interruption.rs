@@ -3,7 +3,7 @@
 use eks_engine::{Error, Graph, PartId, Result, Seen};
 use eks_parts::FromReference;
 use eks_parts::karpenter::event_rule::{Rule, RuleAt};
-use eks_parts::karpenter::queue::{LiveQueue, Queue, QueueAt};
+use eks_parts::karpenter::queue::{FoundPolicy, LiveQueue, Queue, QueueAt};
 use eks_policy::Arn;
 
 use super::arguments::{InterruptionQueue, KarpenterInstall, Outputs, QUEUE_NAME_LENGTH};
@@ -11,7 +11,6 @@ use super::versions::Event;
 use crate::lifecycle::{Context, Phase};
 use crate::provider::tag_map;
 use crate::resources::common::naming::Naming;
-use crate::resources::common::role::PriorRole;
 use crate::schema::Later;
 
 const RULE_NAME_LENGTH: usize = 64;
@@ -66,11 +65,12 @@ impl InterruptionQueue {
             .unwrap_or_else(generated);
         let at = queue_at(context, &context.aws.account().arn("sqs", name))?;
         let (arn, kms_key_id) = (at.arn.clone(), self.kms_key_id.as_ref().map(ToString::to_string));
-        // The queue's policy waits for the resource's next change as long as the controller's does.
-        let keeps_policy = PriorRole::default()
-            .with_documents(context.prior::<Outputs>().policy_documents)
-            .keeps_own_policies(context);
-        let queue = Queue { at, kms_key_id, keeps_policy, tags: context.tags.with(tag_map(&self.tags)) };
+        let found_policy = match (context.leaves_as_found(), context.is_imported()) {
+            (false, _) => FoundPolicy::Replaced,
+            (true, true) => FoundPolicy::KeptIfSafe,
+            (true, false) => FoundPolicy::KeptIfRecorded,
+        };
+        let queue = Queue { at, kms_key_id, found_policy, tags: context.tags.with(tag_map(&self.tags)) };
         let queue = graph.add(QUEUE_PART, queue).mirrors("interruption_queue");
         let (queue, seen) = (queue.id(), queue.seen());
 

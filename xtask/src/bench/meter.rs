@@ -21,6 +21,10 @@ const TICKS_PER_SECOND: f64 = 100.0;
 /// memory.
 const PROVIDER_NAME: &str = "terraform-provi";
 
+/// The idle share of the cores above which a machine counts as quiet.
+const QUIET_SHARE: f64 = 0.75;
+const QUIET_WITHIN_SECONDS: u32 = 60;
+
 /// Times are in seconds, and memory is in megabytes.
 pub struct Usage {
     pub status: ExitStatus,
@@ -128,6 +132,29 @@ pub fn machine() -> Result<String> {
     ))
 }
 
+/// Waits until the machine is mostly idle. After an apply, Kubernetes keeps the cores busy with the new CRDs for a while.
+pub fn await_quiet() -> Result<()> {
+    let ticks = || idle_and_all_ticks(&fs::read_to_string("/proc/stat")?).context("cannot read /proc/stat");
+    let mut before = ticks()?;
+    for _ in 0..QUIET_WITHIN_SECONDS {
+        thread::sleep(Duration::from_secs(1));
+        let now = ticks()?;
+        if now.0 - before.0 >= QUIET_SHARE * (now.1 - before.1) {
+            return Ok(());
+        }
+        before = now;
+    }
+    eprintln!("The machine is still busy, so the next figures may be too high.");
+    Ok(())
+}
+
+fn idle_and_all_ticks(stat: &str) -> Option<(f64, f64)> {
+    // The fields after the eighth repeat the time of guests.
+    let fields = stat.lines().next()?.split_whitespace().skip(1).take(8);
+    let ticks = fields.map(|field| field.parse().ok()).collect::<Option<Vec<f64>>>()?;
+    Some((*ticks.get(3)?, ticks.iter().sum()))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -137,6 +164,7 @@ mod tests {
         let stat = "41 (odd) name) Z 7 41 7 0 -1 4227084 9 8 0 0 120 30 400 25 20 0 1 0 5150 0 0";
         assert_eq!(cpu_seconds(stat), Some((1.5, 4.25)));
         assert_eq!(cpu_seconds("41 (short) Z 7"), None);
+        assert_eq!(idle_and_all_ticks("cpu  10 1 4 80 2 0 1 2 7 0\ncpu0 5"), Some((80.0, 100.0)));
         let status = "Name:\tterraform-provi\nVmPeak:\t 9 kB\nVmHWM:\t  125000 kB\n";
         assert_eq!(field(status, "Name"), Some(PROVIDER_NAME));
         assert_eq!(megabytes(status, "VmHWM"), Some(128.0));

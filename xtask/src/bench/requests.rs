@@ -16,6 +16,7 @@ pub struct Timeline {
 
 struct Span {
     action: String,
+    detail: String,
     start: f64,
     end: f64,
 }
@@ -25,7 +26,12 @@ impl Timeline {
         let span = |request: &LoggedRequest| {
             let start = request.started.duration_since(origin).as_secs_f64();
             let action = format!("{} {}", request.service, request.action);
-            Span { action, start, end: start + request.service_time.as_secs_f64() }
+            Span {
+                action,
+                detail: request.detail.clone(),
+                start,
+                end: start + request.service_time.as_secs_f64(),
+            }
         };
         let mut spans: Vec<_> = log.iter().map(span).collect();
         spans.sort_by(|left, right| left.start.total_cmp(&right.start));
@@ -89,8 +95,8 @@ impl Timeline {
 
 impl fmt::Display for Timeline {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.spans.iter().try_for_each(|Span { action, start, end }| {
-            writeln!(f, "  {:8.3} to {end:8.3}  {action}", start - self.latency)
+        self.spans.iter().try_for_each(|Span { action, detail, start, end }| {
+            writeln!(f, "  {:8.3} to {end:8.3}  {action}  {detail:.160}", start - self.latency)
         })
     }
 }
@@ -100,7 +106,12 @@ mod tests {
     use super::*;
 
     fn timeline(latency: f64, spans: &[(&str, f64, f64)]) -> Timeline {
-        let spans = spans.iter().map(|&(action, start, end)| Span { action: action.into(), start, end });
+        let spans = spans.iter().map(|&(action, start, end)| Span {
+            action: action.into(),
+            detail: String::new(),
+            start,
+            end,
+        });
         Timeline { spans: spans.collect(), latency }
     }
 

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use super::{
     figures::{LATENCIES, Side, Work},
     lab::{APPLY, Configuration, DESTROY, Lab, PLAN},
+    meter,
     targets::Row,
 };
 
@@ -146,6 +147,7 @@ fn quickstart(lab: &mut Lab, turns: usize) -> Result<()> {
                     "the quickstart creates {created:#?}\nbut {side} has created {added:#?}"
                 );
             }
+            meter::await_quiet()?;
             for _ in 0..if turn == 0 { lab.runs } else { 0 } {
                 lab.measure(Work::QuickstartPlan, &configuration, PLAN)?;
             }
@@ -241,6 +243,7 @@ fn many_clusters(lab: &mut Lab) -> Result<()> {
 
 /// Each round plans every configuration once, so that a change in the machine's speed affects all of them alike.
 fn plan_in_rounds(lab: &mut Lab, plans: &[(Work, Configuration)]) -> Result<()> {
+    meter::await_quiet()?;
     for latency in LATENCIES {
         lab.set_latency(latency);
         for (work, configuration) in plans.iter().cycle().take(plans.len() * lab.runs) {

@@ -203,3 +203,22 @@ async fn a_wait_that_runs_out_says_what_it_saw_last() {
         error.unwrap_err().message.starts_with("timed out waiting for the pods; last seen: ImagePullBackOff")
     );
 }
+
+#[tokio::test]
+async fn an_object_that_loses_its_owner_tag_during_a_destroy_is_left_alone() {
+    let world = World::default();
+    let mut ledger = created(&world).await;
+    // The mock yields before each write, and the release is deleted before the role.
+    let untag = async {
+        while world.state().things.contains_key("release") {
+            world.state().things.get_mut("role-1").unwrap().owner_tag = None;
+            tokio::task::yield_now().await;
+        }
+    };
+    let (warnings, ()) = tokio::join!(biased; destroy(&world, &mut ledger), untag);
+    assert_eq!(names(&world), ["role-1"]);
+    assert_eq!(
+        warnings.unwrap(),
+        ["thing \"role-1\" does not carry this resource's owner tag, so it was left alone"]
+    );
+}

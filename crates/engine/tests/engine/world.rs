@@ -157,6 +157,11 @@ impl<const OWNED: bool> Remote for At<OWNED> {
         if OWNED { Claim::Owned(live.owner_tag.clone()) } else { Claim::Shared(live.user_ids.clone()) }
     }
 
+    async fn confirms(&self, claim: Option<&Claim>) -> Result<bool> {
+        // Only roles have a cheaper read, so that both ways are tested.
+        Ok(self.name.starts_with("role") && self.observe().await?.map(|it| self.claim(&it)).as_ref() == claim)
+    }
+
     async fn set_owner_tag(&self, _: &Thing, owner_tag: Option<&OwnerTag>) -> Result<()> {
         self.edit("tag", |thing| thing.owner_tag = owner_tag.cloned()).await
     }

@@ -7,6 +7,7 @@ mod deployment;
 mod extras;
 mod hooks;
 mod injection;
+mod leads;
 mod manifest;
 mod name;
 mod objects;

@@ -4,12 +4,13 @@ use std::time::Duration;
 
 use eks_kube::changes::Changes;
 use eks_kube::{Api, Cluster, Reporter};
+use futures::future::join_all;
 use tokio::time::Instant;
 
 use super::name::is_dns_label;
 use super::operation::{DIAGNOSIS_RESERVE, Operation};
 use super::ownership::HELM;
-use super::{Deployment, Injection, Labels, Record, check_release_name, webhooks};
+use super::{Deployment, Injection, Labels, Record, check_release_name, leads, webhooks};
 use crate::{Error, Result};
 
 /// How long a call without a deadline retries transient errors.
@@ -55,6 +56,17 @@ impl Releases {
     /// The latest revision, whatever its status. Finding it takes one request.
     pub async fn current(&self, namespace: &str, name: &str) -> Result<Option<Record>> {
         self.briefly(namespace, name)?.current().await
+    }
+
+    /// The custom labels of the [`current`](Self::current) revision, which is not downloaded.
+    pub async fn current_labels(&self, namespace: &str, name: &str) -> Result<Option<Labels>> {
+        self.briefly(namespace, name)?.current_labels().await
+    }
+
+    /// Sends the requests that [`drift`](Self::drift) sends for a record with these [leads](Record::leads).
+    pub async fn prefetch(&self, leads: &[String]) {
+        let api = self.brief_api();
+        join_all(leads.iter().map(|lead| leads::prefetch(&api, lead))).await;
     }
 
     /// A message for each difference between the record and the cluster. Reads each object once, concurrently.

@@ -66,7 +66,13 @@ impl Operation<'_> {
         let is_upgrade = fallback(&earlier).is_some();
         let (record, crds) = self.render(deployment, history.next_number(), fallback(&earlier)).await?;
         let action = if is_upgrade { UPGRADE } else { INSTALL };
-        let found = self.check(&record, &action, &crds, &earlier, deployment.adopt_crds).await?;
+        // A release that has a record has a namespace.
+        let api = match history.0.is_empty() {
+            true => self.api.checking_namespace(self.namespace).await,
+            false => self.api.clone(),
+        };
+        let trial = Self { api, ..*self };
+        let found = trial.check(&record, &action, &crds, &earlier, deployment.adopt_crds).await?;
 
         let keeps_chart = fallback(&earlier).is_some_and(|old| old.chart_version == record.chart_version);
         let awaits_crd = |object: &Object| crds.iter().chain(&record.objects).any(|crd| crd.defines(object));
@@ -81,7 +87,7 @@ impl Operation<'_> {
                 (self.write(&object, live, earlier.first()), is_hook || is_uninstalled)
             })
             .collect();
-        let dry_runs = writes.iter().map(|(write, is_replaced)| self.api.dry_run(write, *is_replaced));
+        let dry_runs = writes.iter().map(|(write, is_replaced)| trial.api.dry_run(write, *is_replaced));
         join_all(dry_runs).await.into_iter().collect::<eks_kube::Result<()>>()?;
         // A release that is taken over as it is keeps what its chart has generated.
         let upgraded =
@@ -129,14 +135,17 @@ impl Operation<'_> {
             .flatten()
             .chain(record.labels)
             .collect();
-        self.check(&record, &action, &crds, &earlier, adopt_crds).await?;
+        let found = self.check(&record, &action, &crds, &earlier, adopt_crds).await?;
+        // A hook may create an object of the manifest.
+        let is_all_new = found.iter().all(|(_, live)| live.is_none())
+            && record.hook_objects(|event| event == action.before)?.is_empty();
 
         self.abandon_pending(&history.0).await?;
         self.store(&record).await?;
         self.trim(history, 1).await?;
         let forward = self.reserving(reserve);
         let outcome = match forward.apply_crds(&crds).await {
-            Ok(()) => forward.converge(&mut record, &action, &earlier, wait).await,
+            Ok(()) => forward.converge(&mut record, &action, &earlier, is_all_new, wait).await,
             failure => failure,
         };
 
@@ -168,7 +177,7 @@ impl Operation<'_> {
     ) -> Result<()> {
         self.store(&record).await?;
         self.trim(history, 2).await?;
-        let outcome = self.converge(&mut record, &ROLLBACK, earlier, false).await;
+        let outcome = self.converge(&mut record, &ROLLBACK, earlier, false, false).await;
         self.conclude(history, &mut record, outcome, &format!("Rollback to {to}")).await
     }
 
@@ -249,17 +258,22 @@ impl Operation<'_> {
         Ok(None)
     }
 
+    /// `is_all_new` says that none of the record's objects exists.
     async fn converge(
         &self,
         record: &mut Record,
         action: &Action,
         earlier: &[Record],
+        is_all_new: bool,
         wait: bool,
     ) -> Result<()> {
         self.run_hooks(record, action.before).await?;
 
         let listed = listed(earlier);
-        let lives = self.api.find_all(&record.objects).await?;
+        let lives = match is_all_new {
+            true => vec![None; record.objects.len()],
+            false => self.api.find_all(&record.objects).await?,
+        };
         if action.pending == Status::PendingRollback {
             self.claim(&record.objects, &lives, &listed, false)?;
         }

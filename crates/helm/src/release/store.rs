@@ -68,6 +68,10 @@ impl Operation<'_> {
         history.latest().map(|revision| self.decode(revision)).transpose()
     }
 
+    pub(super) async fn current_labels(&self) -> Result<Option<Labels>> {
+        Ok(self.revisions("", Detail::Metadata).await?.latest().map(Revision::labels))
+    }
+
     pub(super) async fn history(&self) -> Result<History> {
         self.revisions("", Detail::Whole).await
     }
@@ -218,14 +222,13 @@ impl Operation<'_> {
     }
 
     async fn relabel(&self, revision: &Revision, labels: &Map<String, Value>) -> Result<()> {
-        if labels.iter().any(|(key, value)| revision.secret.body["metadata"]["labels"][key] != *value) {
-            self.api
-                .edit(&revision.secret.address, |_| {
-                    Ok::<_, Error>(Some(json!({"metadata": {"labels": labels}})))
-                })
-                .await?;
+        if labels.iter().all(|(key, value)| revision.secret.body["metadata"]["labels"][key] == *value) {
+            return Ok(());
         }
-        Ok(())
+        match self.api.patch(&revision.secret.address, &json!({"metadata": {"labels": labels}})).await {
+            Err(error) if error.has_code(404) => Ok(()),
+            patched => Ok(patched?),
+        }
     }
 
     /// Deletes old revisions to leave room for `added` new ones. The revision to roll back to is always kept.

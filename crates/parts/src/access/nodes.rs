@@ -1,12 +1,11 @@
 //! How a cluster knows a node's role.
 
 use eks_engine::{Error, Outcome, Result};
-use futures::future::try_join_all;
 
 use super::Principal;
 use super::entry::EntryAt;
 use super::rows::Row;
-use crate::clients::AwsResult;
+use crate::cluster::listing;
 
 const NODES: &str = "system:nodes";
 /// Without it, Windows pods resolve no names.
@@ -96,13 +95,7 @@ impl NodeKind {
 /// Whether a managed node group has this role. EKS maps a role only if it is not mapped yet, so such a group may rely
 /// on our mapping.
 pub async fn serves_managed_group(at: &EntryAt) -> Result<bool> {
-    const NOT_FOUND: &str = "ResourceNotFoundException";
-    let listing = at.aws.eks().list_nodegroups().cluster_name(&at.cluster).into_paginator().items().send();
-    let names = listing.try_collect().aws().await.unless(NOT_FOUND)?.unwrap_or_default();
-    let roles = names.into_iter().map(|name| async {
-        let request = at.aws.eks().describe_nodegroup().cluster_name(&at.cluster).nodegroup_name(name);
-        let reply = request.send().aws().await.unless(NOT_FOUND)?;
-        Ok::<_, Error>(reply.and_then(|reply| reply.nodegroup?.node_role?.parse::<Principal>().ok()))
-    });
-    Ok(try_join_all(roles).await?.into_iter().any(|role| at.principal.is(role)))
+    let groups = listing::node_groups(&at.aws, &at.cluster).await.unless("ResourceNotFoundException")?;
+    let mut roles = groups.iter().flatten().map(|group| group.node_role()?.parse::<Principal>().ok());
+    Ok(roles.any(|role| at.principal.is(role)))
 }

@@ -1,7 +1,6 @@
 //! Checks that a cluster has somewhere to run its add-ons, and that nothing keeps Windows pods from working.
 
-use eks_engine::{Error, Outcome, Result};
-use futures::future::try_join_all;
+use eks_engine::Result;
 use futures::try_join;
 use k8s_openapi::api::admissionregistration::v1::MutatingWebhookConfiguration;
 use k8s_openapi::api::apps::v1::Deployment;
@@ -9,8 +8,8 @@ use k8s_openapi::api::core::v1::Node;
 use kube::Api;
 use kube::api::ListParams;
 
-use crate::clients::{Aws, AwsResult, KubeResult};
-use crate::cluster::live::NOT_FOUND;
+use crate::clients::{Aws, KubeResult};
+use crate::cluster::listing;
 
 /// What `eksctl utils install-vpc-controllers` installed, before EKS ran the controller itself.
 const OLD_DEPLOYMENTS: [&str; 2] = ["vpc-resource-controller", "vpc-admission-webhook"];
@@ -65,13 +64,9 @@ pub(super) async fn has_linux_node(aws: &Aws, cluster: &str) -> Result<bool> {
 }
 
 async fn fargate_runs_kube_system(aws: &Aws, cluster: &str) -> Result<bool> {
-    let listing = aws.eks().list_fargate_profiles().cluster_name(cluster).into_paginator().items().send();
-    let selectors = listing.try_collect().aws().await?.into_iter().map(|name| async {
-        let request = aws.eks().describe_fargate_profile().cluster_name(cluster).fargate_profile_name(name);
-        let reply = request.send().aws().await.unless(NOT_FOUND)?;
-        Ok::<_, Error>(reply.and_then(|reply| reply.fargate_profile?.selectors).unwrap_or_default())
-    });
-    let mut patterns = try_join_all(selectors).await?.into_iter().flatten().filter_map(|it| it.namespace);
+    let profiles = listing::fargate_profiles(aws, cluster).await?;
+    let mut patterns =
+        profiles.iter().flat_map(|profile| profile.selectors()).filter_map(|it| it.namespace());
     Ok(patterns.any(|pattern| match pattern.split_once(['*', '?']) {
         Some((start, _)) => "kube-system".starts_with(start),
         None => pattern == "kube-system",

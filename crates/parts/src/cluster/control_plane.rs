@@ -20,6 +20,7 @@ use super::live::{self, Configuration, LiveCluster, NOT_FOUND};
 use super::terms::{Cidr, IpFamily};
 use super::update::{self, IN_USE, Updater};
 use crate::clients::{Aws, AwsResult};
+use crate::cluster::listing;
 use crate::tagging::retag_eks;
 use crate::tags::{TagChanges, WantedTags};
 use crate::{FromReference, capability};
@@ -148,15 +149,11 @@ impl Remote for ClusterAt {
 impl ClusterAt {
     /// The node groups, Fargate profiles and capabilities that keep EKS from deleting the cluster, and are not being deleted.
     async fn remaining_compute(&self) -> Result<Vec<String>> {
-        let (eks, mut remaining) = (self.aws.eks(), Vec::new());
-        let groups = eks.list_nodegroups().cluster_name(&self.name).into_paginator().items().send();
-        for name in groups.try_collect().aws().await? {
-            let reply = eks.describe_nodegroup().cluster_name(&self.name).nodegroup_name(&name).send().await;
-            let status = reply.aws().unless(NOT_FOUND)?.and_then(|reply| reply.nodegroup?.status);
-            if status.is_some_and(|status| status != NodegroupStatus::Deleting) {
-                remaining.push(format!("node group {name:?}"));
-            }
-        }
+        let groups = listing::node_groups(&self.aws, &self.name).await?;
+        let staying =
+            groups.iter().filter(|it| it.status().is_some_and(|status| *status != NodegroupStatus::Deleting));
+        let mut remaining =
+            Vec::from_iter(staying.filter_map(|it| Some(format!("node group {:?}", it.nodegroup_name()?))));
         for profile in fargate::profiles(&self.aws, &self.name).await? {
             if profile.observe().await?.is_some_and(|live| live.status != FargateProfileStatus::Deleting) {
                 remaining.push(profile.title());

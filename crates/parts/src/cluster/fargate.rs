@@ -83,8 +83,7 @@ impl LiveProfile {
 }
 
 pub async fn profiles(aws: &Aws, cluster: &str) -> Result<Vec<ProfileAt>> {
-    let listing = aws.eks().list_fargate_profiles().cluster_name(cluster).into_paginator().items().send();
-    let names = listing.try_collect().aws().await?.into_iter();
+    let names = super::listing::fargate_profile_names(aws, cluster).await?.into_iter();
     Ok(names.map(|name| ProfileAt { aws: aws.clone(), cluster: cluster.to_owned(), name }).collect())
 }
 

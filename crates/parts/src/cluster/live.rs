@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use aws_sdk_eks::types::{self, ClusterStatus};
-use eks_engine::{Comparison, Error, Mapping, Outcome, Result};
+use eks_engine::{Comparison, Error, Mapping, Outcome, Reads, Result};
 
 use super::compute::{AutoMode, RemoteNetworks};
 use super::field::{self, ClusterApi};
@@ -160,5 +160,10 @@ pub async fn describe(aws: &Aws, name: &str) -> Result<Option<Arc<LiveCluster>>>
 
 /// As [`describe`], with one request for a whole refresh and plan.
 pub async fn describe_once(aws: &Aws, name: &str) -> Result<Option<Arc<LiveCluster>>> {
-    aws.once(&format!("live cluster {name}"), describe(aws, name)).await
+    let live = aws.once(&format!("live cluster {name}"), describe(aws, name)).await?;
+    if live.is_some() && Reads::is_refresh() {
+        // The same answer then serves the resources on the cluster, which Terraform reads next.
+        drop(aws.cluster(name).await);
+    }
+    Ok(live)
 }

@@ -7,6 +7,7 @@ pub mod field;
 pub mod identity_provider;
 pub mod key;
 mod key_policy;
+pub mod listing;
 pub mod live;
 pub mod log_group;
 pub mod oidc_provider;

@@ -66,6 +66,13 @@ impl Remote for PolicyAt {
         Claim::from_tags(&live.tags)
     }
 
+    async fn confirms(&self, claim: Option<&Claim>) -> Result<bool> {
+        let reply = self.aws.iam().get_policy().policy_arn(self.reference()).send().aws().await;
+        let tags =
+            reply.unless(NOT_FOUND)?.and_then(|reply| reply.policy).map(|policy| from_iam(policy.tags));
+        Ok(tags.as_ref().map(Claim::from_tags).as_ref() == claim)
+    }
+
     async fn set_owner_tag(&self, _: &LivePolicy, owner_tag: Option<&OwnerTag>) -> Result<()> {
         self.retag(TagChanges::of_owner(owner_tag)).await.retry_on(NOT_FOUND, "")
     }

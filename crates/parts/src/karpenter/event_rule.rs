@@ -86,6 +86,11 @@ impl RuleAt {
         }
     }
 
+    async fn tags(&self) -> Result<BTreeMap<String, String>> {
+        let request = self.aws.eventbridge().list_tags_for_resource().resource_arn(self.reference());
+        Ok(request.send().aws().await?.tags.into_iter().flatten().map(|tag| (tag.key, tag.value)).collect())
+    }
+
     async fn remove_targets(&self, ids: Vec<String>) -> Result<()> {
         let request = self.aws.eventbridge().remove_targets().rule(&self.name).set_ids(Some(ids));
         match request.send().aws().await.unless(NOT_FOUND)?.and_then(|reply| reply.failed_entries?.pop()) {
@@ -122,20 +127,26 @@ impl Remote for RuleAt {
         let events = self.aws.eventbridge();
         let rule = events.describe_rule().name(&self.name).send().aws().await.unless(NOT_FOUND)?;
         let Some(rule) = rule else { return Ok(None) };
-        let tags =
-            async { events.list_tags_for_resource().resource_arn(self.reference()).send().aws().await };
-        Ok(try_join!(self.targets(), tags).unless(NOT_FOUND)?.map(|(targets, tags)| LiveRule {
+        Ok(try_join!(self.targets(), self.tags()).unless(NOT_FOUND)?.map(|(targets, tags)| LiveRule {
             pattern: serde_json::from_str(rule.event_pattern().unwrap_or_default()).unwrap_or_default(),
             is_enabled: rule.state != Some(RuleState::Disabled),
             description: rule.description,
             role_arn: rule.role_arn,
             targets,
-            tags: tags.tags.into_iter().flatten().map(|tag| (tag.key, tag.value)).collect(),
+            tags,
         }))
     }
 
     fn claim(&self, live: &LiveRule) -> Claim {
         Claim::from_tags(&live.tags)
+    }
+
+    /// Only an owner tag shows that the rule exists. A missing rule takes `observe` one request.
+    async fn confirms(&self, claim: Option<&Claim>) -> Result<bool> {
+        let Some(claim) = claim.filter(|claim| matches!(claim, Claim::Owned(Some(_)))) else {
+            return Ok(false);
+        };
+        Ok(self.tags().await.unless(NOT_FOUND)?.is_some_and(|tags| Claim::from_tags(&tags) == *claim))
     }
 
     async fn set_owner_tag(&self, _: &LiveRule, owner_tag: Option<&OwnerTag>) -> Result<()> {

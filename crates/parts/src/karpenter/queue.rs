@@ -8,14 +8,27 @@ use eks_engine::{Claim, Comparison, Field, Job, Outcome, OwnerTag, Part, Remote,
 use eks_policy::karpenter::queue_policy;
 use eks_policy::{Arn, Document};
 use futures::try_join;
+use serde_json::Value as Json;
 
-use crate::FromReference;
 use crate::clients::{Aws, AwsResult};
 use crate::tags::{TagChanges, WantedTags};
+use crate::{FromReference, digest};
 
 pub const KMS_KEY_ID: Field = Field::new("kms_key_id");
 /// An interruption that is older than this has already happened.
 const RETENTION_SECONDS: &str = "300";
+/// The tag that has the digest of an imported policy, so that a later edit of that policy is drift.
+const KEPT_POLICY: &str = "terraform-provider-eks/kept-policy";
+
+/// What becomes of a policy that is not the provider's.
+#[derive(Clone, Copy, PartialEq)]
+pub enum FoundPolicy {
+    Replaced,
+    /// The queue is being imported.
+    KeptIfSafe,
+    /// The resource has not changed, and the policy may be the one that it was imported with.
+    KeptIfRecorded,
+}
 
 #[derive(Clone)]
 pub struct QueueAt {
@@ -33,8 +46,7 @@ pub struct Queue {
     pub at: QueueAt,
     /// Without a key, SQS encrypts the queue with a key of its own.
     pub kms_key_id: Option<String>,
-    /// Whether any policy will do that lets in EventBridge and only AWS's services, as that of an imported queue does.
-    pub keeps_policy: bool,
+    pub found_policy: FoundPolicy,
     pub tags: WantedTags,
 }
 
@@ -76,6 +88,10 @@ impl LiveQueue {
     fn attribute(&self, name: &Attribute) -> Option<&str> {
         self.attributes.get(name).map(String::as_str).filter(|value| !value.is_empty())
     }
+
+    fn policy(&self) -> Option<Document> {
+        Document::parse(self.attribute(&Attribute::Policy)?).ok()
+    }
 }
 
 #[async_trait]
@@ -108,7 +124,11 @@ impl Remote for QueueAt {
     }
 
     async fn set_owner_tag(&self, live: &LiveQueue, owner_tag: Option<&OwnerTag>) -> Result<()> {
-        self.retag(&live.url, TagChanges::of_owner(owner_tag)).await
+        let mut changes = TagChanges::of_owner(owner_tag);
+        if owner_tag.is_none() && live.tags.contains_key(KEPT_POLICY) {
+            changes.remove.push(KEPT_POLICY.to_owned());
+        }
+        self.retag(&live.url, changes).await
     }
 
     async fn delete(&self, live: &LiveQueue, _: &Job) -> Result<()> {
@@ -117,16 +137,21 @@ impl Remote for QueueAt {
 }
 
 impl Queue {
-    fn keeps_policy_of(&self, live: &LiveQueue) -> bool {
-        let policy = live.attribute(&Attribute::Policy).and_then(|json| serde_json::from_str(json).ok());
-        let policy: serde_json::Value = policy.unwrap_or_default();
-        let statements =
-            policy["Statement"].as_array().map_or(std::slice::from_ref(&policy["Statement"]), Vec::as_slice);
-        let allowed =
-            Vec::from_iter(statements.iter().filter(|it| it["Effect"] == "Allow").map(|it| &it["Principal"]));
-        self.keeps_policy
-            && allowed.iter().all(|it| it.as_object().is_some_and(|kinds| kinds.keys().eq(["Service"])))
-            && allowed.iter().any(|it| it.to_string().contains("events.amazonaws.com"))
+    /// The digest of the live policy, if that is to stay although it is not the provider's.
+    fn kept_policy(&self, live: &LiveQueue) -> Option<String> {
+        let recorded = live.tags.get(KEPT_POLICY);
+        if self.found_policy == FoundPolicy::Replaced
+            || self.found_policy == FoundPolicy::KeptIfRecorded && recorded.is_none()
+            || live.policy() == Some(queue_policy(&self.at.arn))
+        {
+            return None;
+        }
+        let policy: Json = serde_json::from_str(live.attribute(&Attribute::Policy)?).ok()?;
+        let found = digest([policy.to_string()]);
+        match self.found_policy {
+            FoundPolicy::KeptIfSafe => admits_only_services(&policy).then_some(found),
+            _ => Some(found).filter(|found| Some(found) == recorded),
+        }
     }
 
     fn attributes(&self) -> HashMap<Attribute, String> {
@@ -151,9 +176,12 @@ impl Part for Queue {
     }
 
     fn compare(&self, live: &LiveQueue, comparison: &mut Comparison) {
-        if !self.keeps_policy_of(live) {
-            let policy = live.attribute(&Attribute::Policy).and_then(|json| Document::parse(json).ok());
-            comparison.field("policy", &Some(queue_policy(&self.at.arn)), &policy);
+        let kept = self.kept_policy(live);
+        if kept.is_none() {
+            comparison.field("policy", &Some(queue_policy(&self.at.arn)), &live.policy());
+        }
+        if kept.as_ref() != live.tags.get(KEPT_POLICY) {
+            comparison.differs("its tags do not say which policy it keeps");
         }
         let retention = live.attribute(&Attribute::MessageRetentionPeriod);
         comparison.field("retention", &Some(RETENTION_SECONDS), &retention);
@@ -181,15 +209,32 @@ impl Part for Queue {
     }
 
     async fn update(&self, live: &LiveQueue, _: &Job) -> Result<()> {
-        let mut attributes = self.attributes();
-        if self.keeps_policy_of(live) {
-            attributes.remove(&Attribute::Policy);
+        let (mut attributes, mut tags) = (self.attributes(), self.tags.changes(&live.tags));
+        match self.kept_policy(live) {
+            Some(kept) => {
+                attributes.remove(&Attribute::Policy);
+                tags.set.insert(KEPT_POLICY.to_owned(), kept);
+            }
+            None => tags.remove.extend(live.tags.contains_key(KEPT_POLICY).then(|| KEPT_POLICY.to_owned())),
         }
         if live.attribute(&Attribute::KmsMasterKeyId).is_some() {
             attributes.entry(Attribute::KmsMasterKeyId).or_default();
         }
-        let request = self.at.aws.sqs().set_queue_attributes().queue_url(&live.url);
-        request.set_attributes(Some(attributes)).send().aws().await?;
-        self.at.retag(&live.url, self.tags.changes(&live.tags)).await
+        attributes.retain(|name, value| live.attribute(name) != Some(value));
+        if !attributes.is_empty() {
+            let request = self.at.aws.sqs().set_queue_attributes().queue_url(&live.url);
+            request.set_attributes(Some(attributes)).send().aws().await?;
+        }
+        self.at.retag(&live.url, tags).await
     }
+}
+
+/// Whether `policy` lets in EventBridge, and nobody but AWS's services.
+fn admits_only_services(policy: &Json) -> bool {
+    let statements =
+        policy["Statement"].as_array().map_or(std::slice::from_ref(&policy["Statement"]), Vec::as_slice);
+    let allowed =
+        Vec::from_iter(statements.iter().filter(|it| it["Effect"] == "Allow").map(|it| &it["Principal"]));
+    allowed.iter().all(|it| it.as_object().is_some_and(|kinds| kinds.keys().eq(["Service"])))
+        && allowed.iter().any(|it| it.to_string().contains("events.amazonaws.com"))
 }

@@ -7,12 +7,12 @@ use eks_engine::{Outcome, Remote, Result};
 use eks_kube::fields::label;
 use eks_kube::{Live, Resource};
 use eks_policy::{RoleArn, ServiceAccount};
-use futures::future::try_join_all;
 use percent_encoding::percent_decode_str;
 use serde_json::Value as Json;
 
 use super::api::{api_of, list_all, release_of};
 use crate::clients::{Aws, AwsResult};
+use crate::cluster::listing;
 use crate::cluster::selector::Selector;
 use crate::nodes::instance_profile::InstanceProfileAt;
 use crate::workload::release::ReleaseAt;
@@ -118,12 +118,7 @@ pub async fn fargate_profile_for(
     namespace: &str,
     labels: &BTreeMap<String, String>,
 ) -> Result<Option<String>> {
-    let listing = aws.eks().list_fargate_profiles().cluster_name(cluster).into_paginator().items().send();
-    let profiles = listing.try_collect().aws().await?.into_iter().map(|name| async move {
-        let request = aws.eks().describe_fargate_profile().cluster_name(cluster).fargate_profile_name(name);
-        request.send().aws().await.unless("ResourceNotFoundException")
-    });
-    let profiles = try_join_all(profiles).await?.into_iter().filter_map(|reply| reply?.fargate_profile);
+    let profiles = listing::fargate_profiles(aws, cluster).await?.into_iter();
     let takes = |selector| Selector::from(selector).takes(namespace, labels);
     let mut selecting = profiles.filter(|profile| profile.selectors().iter().cloned().any(takes));
     Ok(selecting.find_map(|profile| profile.fargate_profile_name))

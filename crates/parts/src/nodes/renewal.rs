@@ -5,7 +5,7 @@ use std::fmt;
 use eks_engine::{Claim, Error, Progress, Remote, Result, Run};
 use futures::future::try_join;
 
-use super::auto_scaling_group::AutoScalingGroupAt;
+use super::auto_scaling_group::{AutoScalingGroupAt, cluster_tag};
 use super::drain::Drain;
 use super::fleet::{Fleet, Instance};
 use super::launch_template::{LaunchTemplateAt, LiveTemplate};
@@ -44,14 +44,14 @@ impl Renewal {
             Some(live) => Some(Managed::new(at, live).await?),
             None => None,
         };
-        let group = match &managed {
-            Some(managed) => managed.live.auto_scaling_group.as_deref().unwrap_or(name),
-            None if Fleet::find(aws, generated).await?.is_some() => generated,
-            None => name,
-        };
-        let tag = format!("kubernetes.io/cluster/{cluster}");
+        let mut group =
+            managed.as_ref().map_or(generated, |it| it.live.auto_scaling_group.as_deref().unwrap_or(name));
+        let mut fleet = Fleet::find(aws, group).await?;
+        if fleet.is_none() && managed.is_none() {
+            (group, fleet) = (name, Fleet::find(aws, name).await?);
+        }
         let fleet =
-            Fleet::find(aws, group).await?.filter(|fleet| managed.is_some() || fleet.tags.contains_key(&tag));
+            fleet.filter(|fleet| managed.is_some() || fleet.tags.contains_key(&cluster_tag(&cluster).0));
         let fleet = fleet.ok_or_else(|| {
             Error::not_yet(format!("cluster {cluster:?} has no node group {name:?}")).at("name")
         })?;

@@ -7,11 +7,11 @@ use super::finding::{Finding, Subject};
 use crate::addon::catalog;
 use crate::addon::managed::AddonAt;
 use crate::addon::own::FOLLOWS_TAG;
-use crate::clients::AwsResult;
+use crate::cluster::listing;
 
 pub(super) async fn check(subject: &Subject<'_>) -> Result<Vec<Finding>> {
-    let names = subject.aws.eks().list_addons().cluster_name(subject.cluster).into_paginator().items().send();
-    let checks = names.try_collect().aws().await?.into_iter().map(|name| check_one(subject, name));
+    let names = listing::addon_names(subject.aws, subject.cluster).await?;
+    let checks = names.into_iter().map(|name| check_one(subject, name));
     Ok(try_join_all(checks).await?.into_iter().flatten().collect())
 }
 

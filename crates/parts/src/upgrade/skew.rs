@@ -3,16 +3,15 @@
 
 use std::collections::BTreeMap;
 
-use eks_engine::{Outcome, Result};
-use futures::future::try_join_all;
+use eks_engine::Result;
 use k8s_openapi::api::apps::v1::DaemonSet;
 use k8s_openapi::api::core::v1::Node;
 use kube::api::ListParams;
 use kube::{Api, ResourceExt};
 
 use super::finding::{Finding, Subject};
-use crate::clients::{AwsResult, KubeResult};
-use crate::cluster::live::NOT_FOUND;
+use crate::clients::KubeResult;
+use crate::cluster::listing;
 use crate::cluster::terms::KubernetesVersion;
 use crate::nodes::readiness::list_all;
 
@@ -43,23 +42,14 @@ impl Subject<'_> {
 
 /// A group without nodes counts too, because it may grow at any time.
 pub(super) async fn managed_groups(subject: &Subject<'_>) -> Result<Vec<Finding>> {
-    let eks = subject.aws.eks();
-    let names = eks.list_nodegroups().cluster_name(subject.cluster).into_paginator().items().send();
-    let check = |name: String| async move {
-        let request = eks.describe_nodegroup().cluster_name(subject.cluster).nodegroup_name(&name);
-        let group = request.send().aws().await.unless(NOT_FOUND)?.and_then(|reply| reply.nodegroup);
-        // EKS does not know which version a custom image runs.
-        let version = group
-            .filter(|it| it.ami_type().is_none_or(|kind| kind.as_str() != "CUSTOM"))
-            .and_then(|it| it.version);
-        let (what, how) = (format!("node group {name:?}"), "raise its kubernetes_version");
-        Ok::<_, eks_engine::Error>(version.and_then(|version| subject.check_skew(&what, &version, how)))
-    };
-    Ok(try_join_all(names.try_collect().aws().await?.into_iter().map(check))
-        .await?
-        .into_iter()
-        .flatten()
-        .collect())
+    let groups = listing::node_groups(subject.aws, subject.cluster).await?;
+    // EKS does not know which version a custom image runs.
+    let known = groups.iter().filter(|it| it.ami_type().is_none_or(|kind| kind.as_str() != "CUSTOM"));
+    let findings = known.filter_map(|group| {
+        let what = format!("node group {:?}", group.nodegroup_name()?);
+        subject.check_skew(&what, group.version()?, "raise its kubernetes_version")
+    });
+    Ok(findings.collect())
 }
 
 pub(super) async fn nodes(subject: &Subject<'_>) -> Result<Vec<Finding>> {

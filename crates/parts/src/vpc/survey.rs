@@ -6,17 +6,18 @@ use aws_sdk_ec2::types::{
     Address, EgressOnlyInternetGateway, FlowLog, InternetGateway, InternetGatewayAttachment, NatGateway,
     RouteTable, SecurityGroup, Subnet, Vpc, VpcEndpoint,
 };
-use eks_engine::Result;
-use futures::try_join;
+use eks_engine::{Reads, Result};
+use futures::future::OptionFuture;
+use futures::{join, try_join};
 use ipnet::{Ipv4Net, Ipv6Net};
 
 use super::kind::existing;
-use super::network::Network;
+use super::network::{Network, VPC};
 use super::range::ranges;
 use super::subnet::ipv6_association;
 use crate::clients::{Aws, AwsResult};
 use crate::ec2::{Tagged, filter, recorded_in};
-use crate::network::layout::Routing;
+use crate::network::layout::{Routing, disabled_dns};
 
 type Tags = BTreeMap<String, String>;
 
@@ -101,7 +102,8 @@ impl Network {
 
     /// Lists each kind once, which the parts' first observations then share.
     pub async fn survey(&self) -> Result<Survey> {
-        let Some(vpc) = self.vpc(self.beginning()).await? else { return Ok(Survey::default()) };
+        let (vpc, ()) = join!(self.vpc(self.beginning()), self.list_ahead());
+        let Some(vpc) = vpc? else { return Ok(Survey::default()) };
         let (id, time) = (vpc.object_id(), self.beginning());
         let egress_only = async {
             match ranges(&vpc).iter().any(|range| range.is_ipv6()) {
@@ -143,6 +145,23 @@ impl Network {
         );
         survey.objects.extend(more);
         Ok(survey)
+    }
+
+    /// A refresh lists the contents of the VPC that its state names while it is still looking for that VPC. Whoever
+    /// needs a listing that fails here asks for it again.
+    async fn list_ahead(&self) {
+        let Some(id) = self.known.get(VPC).filter(|_| Reads::is_refresh()) else { return };
+        let time = self.beginning();
+        drop(join!(
+            self.list::<Subnet>(id, time),
+            self.list::<RouteTable>(id, time),
+            self.list::<NatGateway>(id, time),
+            self.list::<VpcEndpoint>(id, time),
+            self.list::<InternetGateway>(id, time),
+            self.list::<Address>(id, time),
+            self.list::<SecurityGroup>(id, time),
+            OptionFuture::from((!self.is_imported).then(|| disabled_dns(&self.aws, id))),
+        ));
     }
 
     /// The id and the slot of each subnet that has one.

@@ -32,6 +32,8 @@ pub struct ReleaseAt {
     /// Whether to refuse early if uninstalling the release would delete other people's objects. A resource that removes
     /// those objects itself turns this off. The uninstall still checks.
     pub guarded: bool,
+    /// Whether an observation also reads the release's objects. Only a comparison needs them.
+    pub is_compared: bool,
 }
 
 pub struct LiveRelease {
@@ -68,12 +70,17 @@ pub fn is_installed_by_helm(record: &Record) -> bool {
 
 impl FromReference for ReleaseAt {
     fn from_reference(aws: &Aws, reference: &str) -> Option<Self> {
-        let [cluster, namespace, name] = fields(reference, KIND)?.map(str::to_owned);
-        Some(Self { aws: aws.clone(), cluster, namespace, name, guarded: true })
+        let [cluster, namespace, name] = fields(reference, KIND)?;
+        Some(Self::new(aws, cluster, namespace, name))
     }
 }
 
 impl ReleaseAt {
+    pub fn new(aws: &Aws, cluster: &str, namespace: &str, name: &str) -> Self {
+        let [cluster, namespace, name] = [cluster, namespace, name].map(str::to_owned);
+        Self { aws: aws.clone(), cluster, namespace, name, guarded: true, is_compared: true }
+    }
+
     async fn releases(&self) -> Result<Releases> {
         Ok(self.aws.kube(&self.cluster).await?.releases.clone())
     }
@@ -101,7 +108,24 @@ impl Remote for ReleaseAt {
         let Some(record) = kube.releases.current(&self.namespace, &self.name).helm().await? else {
             return Ok(None);
         };
-        Ok(Some(LiveRelease { drift: kube.releases.drift(&record).helm().await?, record }))
+        let drift = if self.is_compared { kube.releases.drift(&record).helm().await? } else { Vec::new() };
+        Ok(Some(LiveRelease { record, drift }))
+    }
+
+    async fn confirms(&self, claim: Option<&Claim>) -> Result<bool> {
+        let Some(kube) = self.aws.find_kube(&self.cluster).await? else { return Ok(claim.is_none()) };
+        let labels = kube.releases.current_labels(&self.namespace, &self.name).helm().await?;
+        Ok(labels.as_ref().map(Claim::from_tags).as_ref() == claim)
+    }
+
+    fn leads(&self, live: &LiveRelease) -> Vec<String> {
+        live.record.leads()
+    }
+
+    async fn follow(&self, leads: &[String]) {
+        if let Ok(releases) = self.releases().await {
+            releases.prefetch(leads).await;
+        }
     }
 
     fn claim(&self, live: &LiveRelease) -> Claim {

@@ -14,13 +14,7 @@ use eks_parts::{FromReference, upgrade};
 use crate::lifecycle::{Context, Phase, Review};
 
 pub fn release_at(aws: &Aws, cluster: &Cluster, namespace: &str, name: &str) -> ReleaseAt {
-    ReleaseAt {
-        aws: aws.clone(),
-        cluster: cluster.name.clone(),
-        namespace: namespace.to_owned(),
-        name: name.to_owned(),
-        guarded: true,
-    }
+    ReleaseAt::new(aws, &cluster.name, namespace, name)
 }
 
 /// A release that knows which releases it replaces.

@@ -21,6 +21,7 @@ use eks_parts::nodes::managed_group::{LiveGroup, ManagedGroup, ManagedGroupAt, P
 use eks_parts::nodes::placement_group::{PlacementGroup, PlacementGroupAt, Strategy};
 use eks_parts::nodes::sizes::Scaling;
 use eks_policy::RoleArn;
+use futures::future::{OptionFuture, join};
 
 use super::arguments::{CapacityType, GROUP_TAGS, Group};
 use super::launch::{ImageChoice, kept_image, latest_image};
@@ -102,16 +103,17 @@ impl Nodes<'_> {
         let layout = Layout::resolve(self, prior, context, &cluster, &mut graph).await?;
         let (role, access) = layout.role_parts;
         let mut earlier = vec![access];
-        if self.is_windows() {
-            earlier
-                .extend(windows_support::place(&mut graph, context, &cluster, self.prefix_delegation).await?);
-        }
+        let support = self
+            .is_windows()
+            .then(|| windows_support::place(&mut graph, context, &cluster, self.prefix_delegation));
+        let (support, template) = join(OptionFuture::from(support), layout.template()).await;
+        earlier.extend(support.transpose()?.into_iter().flatten());
         if !self.managed && self.given.is_none() {
             earlier.push(graph.add(INSTANCE_PROFILE, layout.instance_profile()).after(role).id());
         }
         let placement = layout.placement_group().map(|group| graph.add(PLACEMENT_GROUP, group).id());
         let (image, given) = (layout.image.clone(), self.given.cloned());
-        let design = LaunchSource { image, template: layout.template().await?, given };
+        let design = LaunchSource { image, template: template?, given };
         let template = design.template.clone().map(|template| {
             let placed = graph.add(TEMPLATE, template).after(placement);
             earlier.push(placed.id());

@@ -27,7 +27,7 @@ impl PriorRole {
     }
 
     /// Whether the role was imported with policies of its own, and does not get the provider's yet.
-    pub fn keeps_own_policies(&self, context: &Context) -> bool {
+    pub(super) fn keeps_own_policies(&self, context: &Context) -> bool {
         self.policy_documents.as_ref().is_some_and(BTreeMap::is_empty) && context.leaves_as_found()
     }
 

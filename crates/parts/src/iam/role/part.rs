@@ -115,7 +115,11 @@ impl Part for Role {
             .assume_role_policy_document(self.trust.to_json())
             .set_permissions_boundary(self.permissions_boundary.clone())
             .set_tags(to_iam(tags)?);
-        explain_trust_errors(request.send().aws().await.retry_on("EntityAlreadyExists", "")).map(drop)
+        explain_trust_errors(request.send().aws().await.retry_on("EntityAlreadyExists", ""))?;
+        // IAM may not know the role yet. `update` repeats whatever fails here, and reports it.
+        let attached = self.policy_arns.union(&self.built_in_arns).collect();
+        drop(self.grant(Policies { attached, inline: self.inline_policies.keys().collect() }).await);
+        Ok(())
     }
 
     /// Grants before it revokes, so that a change leaves no moment without permissions.

@@ -83,6 +83,13 @@ impl Remote for RoleAt {
         Claim::from_tags(&live.tags)
     }
 
+    async fn confirms(&self, claim: Option<&Claim>) -> Result<bool> {
+        let reply =
+            self.aws.iam().get_role().role_name(self.arn.name()).send().aws().await.unless(NOT_FOUND)?;
+        let tags = reply.and_then(|reply| reply.role).map(|role| from_iam(role.tags));
+        Ok(tags.as_ref().map(Claim::from_tags).as_ref() == claim)
+    }
+
     fn notepad(&self, live: &LiveRole) -> Option<Notepad> {
         Some(Notepad::in_tags(&live.tags))
     }

@@ -5,10 +5,10 @@
 
 mod capacity;
 mod launch;
+mod new_version;
 mod next_version;
 mod part;
 mod remote;
-mod repeat;
 mod source;
 mod unmodelled;
 mod versions;

@@ -68,17 +68,12 @@ impl Part for LaunchTemplate {
     }
 
     async fn update(&self, live: &LiveTemplate, _: &Job) -> Result<()> {
-        let ec2 = self.at.aws.ec2();
         let unlisted = || Error::new("EC2 lists no version of it yet").transient_for(Error::PROPAGATION);
         let latest = live.versions.get(&live.latest).ok_or_else(unlisted)?;
         let mut number = live.latest;
         if !self.differences(live, latest).is_empty() {
-            let request = ec2.create_launch_template_version().launch_template_id(&live.id);
             let next = self.next_version(Some(live));
-            let request =
-                request.version_description(next.note.to_string()).launch_template_data(next.request());
-            let created = request.send().aws().await?.launch_template_version;
-            number = created.and_then(|version| version.version_number).unwrap_or(number + 1);
+            number = self.at.add_version(live, next.note.to_string(), next.request()).await?;
         }
         if number != live.default {
             self.at.set_default(live, number).await?;

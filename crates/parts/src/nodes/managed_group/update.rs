@@ -1,5 +1,6 @@
 //! EKS's two kinds of update to a node group, one at a time.
 
+use aws_sdk_eks::operation::update_nodegroup_version::builders::UpdateNodegroupVersionFluentBuilder;
 use aws_sdk_eks::types::{
     LaunchTemplateSpecification, NodeRepairConfig, NodegroupScalingConfig, NodegroupUpdateConfig, Update,
     UpdateStatus, UpdateTaintsPayload,
@@ -12,6 +13,7 @@ use super::wanted::{ManagedGroup, Pace};
 use super::warm_pool::WarmPool;
 use crate::clients::AwsResult;
 use crate::nodes::field::{self, any};
+use crate::nodes::image::ImageRelease;
 
 /// What to do about a failed update, by EKS's code for the failure.
 const REMEDIES: [(&str, &str); 2] = [
@@ -98,19 +100,28 @@ impl ManagedGroup {
             true => wanted,
             false => &live.release,
         });
-        let request = self.at.aws.eks().update_nodegroup_version().cluster_name(&self.at.cluster);
-        let request = request
-            .nodegroup_name(&self.at.name)
-            .set_launch_template(self.latest_template())
-            .set_version(release.map(|release| release.version.clone()))
-            .set_release_version(release.and_then(|release| release.name.clone()))
-            .force(self.force);
+        let request = self.at.roll_request(self.latest_template(), release, self.force);
         let reply = while_busy(request.send().aws().await)?;
         self.at.await_update(reply.update, job).await
     }
 }
 
 impl ManagedGroupAt {
+    fn roll_request(
+        &self,
+        template: Option<LaunchTemplateSpecification>,
+        release: Option<&ImageRelease>,
+        force: bool,
+    ) -> UpdateNodegroupVersionFluentBuilder {
+        let request = self.aws.eks().update_nodegroup_version().cluster_name(&self.cluster);
+        request
+            .nodegroup_name(&self.name)
+            .set_launch_template(template)
+            .set_version(release.map(|release| release.version.clone()))
+            .set_release_version(release.and_then(|release| release.name.clone()))
+            .force(force)
+    }
+
     /// Rolls the group to a version of its template, given by id and number, with the image that it has.
     pub(in crate::nodes) async fn roll_to(
         &self,
@@ -121,15 +132,8 @@ impl ManagedGroupAt {
     ) -> Result<()> {
         // With an image of the user's own, EKS refuses a version and a release.
         let release = Some(&live.release).filter(|_| live.ami_type != "CUSTOM");
-        let request = self.aws.eks().update_nodegroup_version().cluster_name(&self.cluster);
-        let request = request
-            .nodegroup_name(&self.name)
-            .launch_template(
-                LaunchTemplateSpecification::builder().id(id).version(number.to_string()).build(),
-            )
-            .set_version(release.map(|release| release.version.clone()))
-            .set_release_version(release.and_then(|release| release.name.clone()))
-            .force(force);
+        let template = LaunchTemplateSpecification::builder().id(id).version(number.to_string()).build();
+        let request = self.roll_request(Some(template), release, force);
         let reply = run.retry(|| async { while_busy(request.clone().send().aws().await) }).await?;
         self.await_update(reply.update, run).await
     }

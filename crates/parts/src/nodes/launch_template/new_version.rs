@@ -1,5 +1,6 @@
-//! Adds a version that launches the same nodes as the latest one.
+//! Adds a version to a launch template, such as one that launches the same nodes as the latest.
 
+use aws_sdk_ec2::types::RequestLaunchTemplateData;
 use eks_engine::{Error, Outcome, Result};
 
 use super::remote::LaunchTemplateAt;
@@ -23,9 +24,17 @@ impl LaunchTemplateAt {
         launch.capacity.write(&launch.capacity, &mut copy);
         let mut copy = launch.request(copy);
         copy.user_data = data.user_data.clone().filter(|encoded| !encoded.is_empty());
+        self.add_version(live, note.to_string(), copy).await
+    }
+
+    pub(super) async fn add_version(
+        &self,
+        live: &LiveTemplate,
+        note: String,
+        data: RequestLaunchTemplateData,
+    ) -> Result<i64> {
         let request = self.aws.ec2().create_launch_template_version().launch_template_id(&live.id);
-        let created =
-            request.version_description(note.to_string()).launch_template_data(copy).send().aws().await?;
+        let created = request.version_description(note).launch_template_data(data).send().aws().await?;
         let number = created.launch_template_version.and_then(|version| version.version_number);
         Ok(number.unwrap_or(live.latest + 1))
     }

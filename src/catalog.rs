@@ -10,12 +10,8 @@ use crate::{actions, data_sources, ephemeral_resources, functions, resources};
 
 macro_rules! resources {
     ($($module:ident::$resource:ident,)+) => {
-        fn resources(connection: &Arc<Connection>) -> Vec<Box<dyn Resource>> {
-            vec![$(Box::new(Lifecycle::<resources::$module::$resource>::new(connection)),)+]
-        }
-
-        pub fn survey(connection: &Arc<Connection>) -> Survey {
-            Survey::new(connection, vec![$(Box::new(Lifecycle::<resources::$module::$resource>::new(connection)),)+])
+        fn resources(connection: &Arc<Connection>) -> Vec<Lifecycle> {
+            vec![$(Lifecycle::new::<resources::$module::$resource>(connection),)+]
         }
     };
 }
@@ -42,11 +38,15 @@ resources! {
     manifest::Manifest,
 }
 
+pub fn survey(connection: &Arc<Connection>) -> Survey {
+    Survey::new(connection, resources(connection))
+}
+
 pub fn catalog(connection: &Arc<Connection>) -> Catalog {
     let survey = Arc::new(survey(connection));
     let list = |type_name| Box::new(List { type_name, survey: survey.clone() }) as Box<dyn Listing>;
     Catalog {
-        resources: resources(connection),
+        resources: resources(connection).into_iter().map(|it| Box::new(it) as Box<dyn Resource>).collect(),
         identity: identity_schema(),
         list_resources: survey.type_names().into_iter().map(list).collect(),
         actions: vec![

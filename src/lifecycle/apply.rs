@@ -4,16 +4,16 @@ use eks_engine::{Error, ErrorKind, Leads, Ledger, Locate, Result, Run};
 use eks_plugin::{Diagnostics, Value, ValueExt};
 
 use super::context::{Context, Phase};
+use super::definition::AnyBlueprint;
 use super::mirrors::mirrored_arguments;
 use super::postponed::Postponed;
 use super::report::warn;
 use super::resource::{Lifecycle, Operation};
-use super::resource_type::{Blueprint, ResourceType, locator};
 use super::reviewed::Reviewed;
 use super::{forecast, state, unlisted};
 use crate::schema::Output;
 
-impl<R: ResourceType> Lifecycle<R> {
+impl Lifecycle {
     /// Afterwards `state` describes what exists, even if the create has failed.
     pub(super) async fn create(
         &self,
@@ -32,10 +32,10 @@ impl<R: ResourceType> Lifecycle<R> {
             false => Vec::new(),
         };
         // `arguments` come from the plan, which may already show the generated name.
-        if state::arguments_in::<R>(config)?.generates_name() {
+        if self.arguments_in(config)?.generates_name() {
             blueprint.graph.hold_back_a_tag();
         }
-        let locate = locator(&arguments, &context);
+        let locate = arguments.locator(&context);
         let mut ledger = unlisted::whole_ledger(&arguments, &context, state, &run).await?;
         let result = match state.is_null() {
             true => eks_engine::create(&blueprint.graph, &mut ledger, &run).await,
@@ -74,7 +74,7 @@ impl<R: ResourceType> Lifecycle<R> {
         diagnostics: &mut Diagnostics,
     ) -> Result<Leads> {
         let Reviewed { arguments, context, run, blueprint } = self.reviewed(state, planned, config).await?;
-        let locate = locator(&arguments, &context);
+        let locate = arguments.locator(&context);
         let mut ledger = unlisted::whole_ledger(&arguments, &context, state, &run).await?;
         let result = eks_engine::update(&blueprint.graph, &mut ledger, &locate, &run).await;
         match &result {
@@ -119,7 +119,7 @@ impl<R: ResourceType> Lifecycle<R> {
         state: &mut Value,
         planned: &Value,
         context: &Context,
-        blueprint: &Blueprint<R>,
+        blueprint: &AnyBlueprint,
         ledger: &Ledger,
         locate: Locate<'_>,
     ) {
@@ -136,29 +136,29 @@ impl<R: ResourceType> Lifecycle<R> {
         }
     }
 
-    fn suggest_import(&self, error: Error, context: &Context, blueprint: &Blueprint<R>) -> Error {
+    fn suggest_import(&self, error: Error, context: &Context, blueprint: &AnyBlueprint) -> Error {
         if error.kind != ErrorKind::Taken {
             return error;
         }
         let region = &context.aws.account().region;
         let at_home =
             self.connection.session().is_ok_and(|session| session.region(None).account().region == *region);
-        let id = R::import_id(&blueprint.design).unwrap_or_else(|| blueprint.id());
+        let id = blueprint.design.import_id().unwrap_or_else(|| blueprint.id());
         let id = if at_home { id } else { format!("{id}@{region}") };
         let first = if context.is_new() { "" } else { " Run `terraform state rm` for this resource first." };
         error.advise(format!(
             "Choose another name, or take it over by importing this {} with the id {id:?}.{first} If this resource replaces \
              its owner under create_before_destroy, remove that setting here and from the resources that depend on this one.",
-            R::NAME
+            self.definition.name()
         ))
     }
 
     /// `state` ends as null, or lists the parts that are left.
     pub(super) async fn destroy(&self, state: &mut Value, diagnostics: &mut Diagnostics) -> Result<()> {
-        let arguments: R = state::arguments_in(state)?;
+        let arguments = self.arguments_in(state)?;
         let context = Context { is_destroy: true, ..self.context(state, state, Phase::Apply)? };
         let run = self.run(state, Operation::Delete)?;
-        let locate = locator(&arguments, &context);
+        let locate = arguments.locator(&context);
         let mut ledger = unlisted::whole_ledger(&arguments, &context, state, &run).await?;
         let result = eks_engine::destroy(&mut ledger, &locate, &run).await;
         // The same apply may go on to replace the cluster, with any provider.
@@ -180,7 +180,7 @@ fn report_warnings(run: &Run, diagnostics: &mut Diagnostics) {
 }
 
 /// Returns `planned` with each unknown replaced by the blueprint's output, or by null.
-fn fill<R: ResourceType>(planned: &Value, blueprint: &Blueprint<R>) -> Value {
+fn fill(planned: &Value, blueprint: &AnyBlueprint) -> Value {
     let (mut state, mut outputs) = (planned.clone(), blueprint.outputs());
     outputs.set("id", blueprint.id().encode());
     for (name, value) in outputs.entries().filter(|(name, _)| !planned.at(name).is_known()) {

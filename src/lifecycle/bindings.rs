@@ -7,9 +7,8 @@ use eks_engine::{Error, Graph, Result};
 
 use super::context::Context;
 use super::resource::Lifecycle;
-use super::resource_type::ResourceType;
 
-impl<R: ResourceType> Lifecycle<R> {
+impl Lifecycle {
     /// If both resources already have the binding, only the apply refuses them, because an error here would also block
     /// a destroy.
     pub(super) fn reserve_bindings(&self, graph: &Graph, context: &Context) -> Result<()> {

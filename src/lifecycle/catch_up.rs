@@ -8,11 +8,10 @@ use eks_plugin::{Diagnostics, Value};
 use super::postponed::Postponed;
 use super::report::warn;
 use super::resource::Lifecycle;
-use super::resource_type::{ResourceType, locator};
 use super::reviewed::Reviewed;
 use super::state;
 
-impl<R: ResourceType> Lifecycle<R> {
+impl Lifecycle {
     pub(super) fn postpone(&self, work: Postponed) {
         if !work.awaited.is_empty() {
             self.postponed.lock().unwrap_or_else(PoisonError::into_inner).push(work);
@@ -66,7 +65,7 @@ impl<R: ResourceType> Lifecycle<R> {
         if context.is_new() {
             return eks_engine::create_for_next_apply(&blueprint.graph, &run).await;
         }
-        let locate = locator(&arguments, &context);
+        let locate = arguments.locator(&context);
         eks_engine::update(&blueprint.graph, &mut state::ledger(state), &locate, &run).await
     }
 }

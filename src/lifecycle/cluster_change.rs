@@ -7,16 +7,15 @@ use eks_engine::{Error, Result};
 use eks_plugin::{Value, ValueExt};
 
 use super::resource::{Lifecycle, Operation};
-use super::resource_type::ResourceType;
 use super::state;
 use crate::schema::ClusterRelation;
 
-impl<R: ResourceType> Lifecycle<R> {
+impl Lifecycle {
     /// Whether the resource needs an update, even with no change of its own, because its cluster will be upgraded.
     pub(super) fn moves_with_upgrade(&self, planned: &Value) -> bool {
         let name = self.state_type.parent_argument().and_then(|attribute| planned.at(attribute).as_str());
         let (Ok(session), Some(name)) = (self.connection.session(), name) else { return false };
-        R::follows_upgrade(planned)
+        self.definition.follows_upgrade(planned)
             && session.region(planned.at("region").as_str()).cluster_change(name).upgrade.is_some()
     }
 
@@ -39,7 +38,7 @@ impl<R: ResourceType> Lifecycle<R> {
         let upgrade = cluster_change.upgrade.as_ref().filter(|_| relation == ClusterRelation::LivesIn);
         if let Some((upgrade, owner)) = upgrade.zip(state::ledger(prior).owner)
             && let chores @ [_, ..] = &upgrade.chores_of(&owner)[..]
-            && !R::follows_upgrade(planned)
+            && !self.definition.follows_upgrade(planned)
             && self.is_cosmetic(prior, planned)
         {
             let why = format!(

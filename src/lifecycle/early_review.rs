@@ -5,11 +5,9 @@ use eks_plugin::{Value, ValueExt};
 
 use super::context::Phase;
 use super::resource::{Lifecycle, Operation};
-use super::resource_type::ResourceType;
-use super::state;
 use super::verdict::blames_an_argument;
 
-impl<R: ResourceType> Lifecycle<R> {
+impl Lifecycle {
     /// Only a mistake in the arguments is an error. The apply's own plan repeats every check. Returns the outputs that
     /// are known already.
     pub(super) async fn review_early(&self, config: &Value) -> Result<Vec<(&'static str, Value)>> {
@@ -27,8 +25,8 @@ impl<R: ResourceType> Lifecycle<R> {
         let (context, run) =
             (self.context(&known, &Value::Null, Phase::Plan)?, self.run(&known, Operation::Read)?);
         let checked = run.retry(|| async {
-            R::review_without_cluster(&context.aws, config).await?;
-            let Ok(arguments) = state::arguments_in::<R>(&known) else { return Ok(Vec::new()) };
+            self.definition.review_without_cluster(&context.aws, config).await?;
+            let Ok(arguments) = self.arguments_in(&known) else { return Ok(Vec::new()) };
             arguments.fetch_sources(&context, &unknown).await?;
             arguments.outputs_without_cluster(&context.aws, &unknown)
         });

@@ -10,8 +10,8 @@ use eks_engine::{Graph, Outline, Outlined, Run};
 use eks_plugin::{Value, ValueExt};
 
 use super::context::Context;
+use super::definition::AnyBlueprint;
 use super::resource::Lifecycle;
-use super::resource_type::{Blueprint, ResourceType};
 use super::state;
 
 /// Changing only these leaves every output as it is, apart from that of a part with other inputs.
@@ -24,7 +24,7 @@ pub(super) struct Forecast {
     pub deleted: Vec<String>,
 }
 
-impl<R: ResourceType> Lifecycle<R> {
+impl Lifecycle {
     /// Whether `planned` differs from `prior` in nothing but tags and timeouts.
     pub(super) fn is_cosmetic(&self, prior: &Value, planned: &Value) -> bool {
         let mut others = self.state_type.attributes().iter().filter(|it| !COSMETIC.contains(&it.name));
@@ -44,7 +44,7 @@ impl<R: ResourceType> Lifecycle<R> {
         if !context.changing || !is_whole {
             return None;
         }
-        let arguments: R = state::arguments_in(prior).ok()?;
+        let arguments = self.arguments_in(prior).ok()?;
         let before = self.context(prior, prior, context.phase).ok()?;
         Some(run.retry(|| arguments.blueprint(&before)).await.ok()?.graph.outline())
     }
@@ -54,7 +54,7 @@ impl<R: ResourceType> Lifecycle<R> {
         old: Outline,
         context: &Context,
         planned: &Value,
-        blueprint: &Blueprint<R>,
+        blueprint: &AnyBlueprint,
     ) -> Forecast {
         let (prior, new) = (&context.prior, blueprint.graph.outline());
         let deleted = deleted(&old, &new, &blueprint.graph, context);

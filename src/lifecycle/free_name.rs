@@ -7,16 +7,16 @@ use eks_engine::{Result, Run};
 use eks_plugin::{Value, ValueExt};
 
 use super::context::Context;
+use super::definition::{AnyArguments, AnyBlueprint};
 use super::resource::Lifecycle;
-use super::resource_type::{Blueprint, ResourceType};
 
-impl<R: ResourceType> Lifecycle<R> {
+impl Lifecycle {
     /// The outputs to plan. If the first name is taken, the apply chooses one, since a delete may come first.
     pub(super) async fn outputs_under_free_name(
         &self,
-        arguments: &R,
+        arguments: &AnyArguments,
         context: &mut Context,
-        blueprint: &Blueprint<R>,
+        blueprint: &AnyBlueprint,
         run: &Run,
     ) -> Result<Value> {
         let mut outputs = blueprint.outputs();
@@ -41,10 +41,10 @@ impl<R: ResourceType> Lifecycle<R> {
     /// The blueprint to apply.
     pub(super) async fn blueprint_under_free_name(
         &self,
-        arguments: &R,
+        arguments: &AnyArguments,
         context: &mut Context,
         run: &Run,
-    ) -> Result<Blueprint<R>> {
+    ) -> Result<AnyBlueprint> {
         let mut passed_over = Vec::new();
         loop {
             let blueprint = run.retry(|| arguments.blueprint(context)).await?;

@@ -14,11 +14,10 @@ use super::plan::carry_over;
 use super::private::Private;
 use super::report::warn;
 use super::resource::{Lifecycle, Operation};
-use super::resource_type::{ResourceType, locator};
 use super::verdict::{PREREQUISITE, Past, may_yet_be_fixed, record_drift, with_way_to_destroy};
 use super::{state, stub};
 
-impl<R: ResourceType> Lifecycle<R> {
+impl Lifecycle {
     /// Fails if destroying `state` would be refused whatever else the apply does.
     pub(super) async fn guard_destroy(&self, state: &Value) -> Result<()> {
         if stub::is_stub(state) {
@@ -27,9 +26,9 @@ impl<R: ResourceType> Lifecycle<R> {
         if self.connection.session().is_err() {
             return Ok(());
         }
-        let arguments: R = state::arguments_in(state)?;
+        let arguments = self.arguments_in(state)?;
         let (context, run) = (self.context(state, state, Phase::Plan)?, self.run(state, Operation::Read)?);
-        let locate = locator(&arguments, &context);
+        let locate = arguments.locator(&context);
         eks_engine::check_destroy(&state::ledger(state), &locate, &run).await
     }
 
@@ -84,7 +83,7 @@ impl<R: ResourceType> Lifecycle<R> {
     }
 
     fn replacement_warning(&self, old: &Value) -> Option<Error> {
-        state::arguments_in::<R>(old).ok()?.replacement_warning().map(Error::new)
+        self.arguments_in(old).ok()?.replacement_warning().map(Error::new)
     }
 
     /// Gives the warnings that the second plan will find, because Terraform drops them there. The second plan reports
@@ -125,7 +124,7 @@ impl<R: ResourceType> Lifecycle<R> {
             config.at("region").is_known()
                 && old.at("region").as_str() == Some(&region)
                 && self.has_identity_of(old, config)
-                && R::is_same_resource(old, config)
+                && self.definition.is_same_resource(old, config)
         };
         self.unplanned.states().iter().find(is_meant).cloned()
     }
@@ -162,7 +161,7 @@ impl<R: ResourceType> Lifecycle<R> {
             Vec::from_iter(config.entries().filter(|(_, it)| !it.is_known()).map(|(name, _)| &**name));
         let mut known = config.clone();
         unknown.iter().for_each(|name| known.set(name, old.at(name).clone()));
-        let Ok(arguments) = state::arguments_in::<R>(&known) else { return Ok(()) };
+        let Ok(arguments) = self.arguments_in(&known) else { return Ok(()) };
         let (context, run) =
             (self.context(&known, &Value::Null, Phase::Plan)?, self.run(&known, Operation::Read)?);
 

@@ -6,7 +6,6 @@ use eks_plugin::{Value, ValueExt};
 
 use super::import_id::ImportId;
 use super::resource::Lifecycle;
-use super::resource_type::ResourceType;
 use super::state;
 use crate::provider::{AccountId, Region};
 use crate::schema::{Argument, Output, arguments, terraform_schema};
@@ -36,7 +35,7 @@ pub(super) fn of_state(state: &Value) -> Value {
     identity
 }
 
-impl<R: ResourceType> Lifecycle<R> {
+impl Lifecycle {
     pub(super) async fn find_by_identity(&self, identity: &Value) -> Result<Value> {
         let Identity { id, region, account_id } = state::arguments_in(identity)?;
         let ours = self.connection.session()?.region(None).account().id.clone();

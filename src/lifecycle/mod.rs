@@ -10,6 +10,7 @@ mod candidate;
 mod catch_up;
 mod cluster_change;
 mod context;
+mod definition;
 mod early_review;
 mod forecast;
 mod free_name;

@@ -16,12 +16,11 @@ use super::plan::with_write_only;
 use super::predecessor::SOME_CLUSTER;
 use super::report::warn;
 use super::resource::{Lifecycle, Operation};
-use super::resource_type::{ResourceType, locator};
 use super::state;
 use super::verdict::Past;
 use crate::schema::{Output, Type};
 
-impl<R: ResourceType> Lifecycle<R> {
+impl Lifecycle {
     pub(super) async fn refresh_stub(&self, stub: &Value, diagnostics: &mut Diagnostics) -> Result<Value> {
         match stub.at("id").as_str().is_some_and(|id| id.starts_with(SOME_CLUSTER)) {
             true => Ok(stub.clone()),
@@ -124,10 +123,10 @@ impl<R: ResourceType> Lifecycle<R> {
     /// Compares the live objects with the planned arguments.
     async fn read_as_planned(&self, found: &Value, planned: &Value, config: &Value) -> Result<Reading> {
         let known = with_write_only(&self.state_type, planned, config).without_unknowns();
-        let arguments: R = state::arguments_in(&known)?;
+        let arguments = self.arguments_in(&known)?;
         let (context, run) = (self.context(&known, found, Phase::Plan)?, self.run(&known, Operation::Read)?);
         let blueprint = run.retry(|| arguments.blueprint(&context)).await?;
-        let locate = locator(&arguments, &context);
+        let locate = arguments.locator(&context);
         eks_engine::read(&blueprint.graph, &Ledger::default(), &locate, &run).await
     }
 }

@@ -8,7 +8,6 @@ use super::context::Phase;
 use super::forecast::Forecast;
 use super::report::{Review, warn};
 use super::resource::{Lifecycle, Operation};
-use super::resource_type::ResourceType;
 use super::state;
 use super::verdict::{Past, Verdict, with_unknowns};
 use crate::schema::{Attribute, Follows, Output, Type, attribute_path};
@@ -20,7 +19,7 @@ struct Prediction {
     forecast: Option<Forecast>,
 }
 
-impl<R: ResourceType> Lifecycle<R> {
+impl Lifecycle {
     pub(super) async fn propose(
         &self,
         prior: &Value,
@@ -130,7 +129,7 @@ impl<R: ResourceType> Lifecycle<R> {
             .filter(|(path, _)| path != "region" || !old.at(path).is_null());
         let changed =
             paths.filter(|(path, each)| each.replaces && !each.value_type.same(old.at(path), new.at(path)));
-        let also = R::also_replacing(&old, &new).into_iter().map(str::to_owned);
+        let also = self.definition.also_replacing(&old, &new).into_iter().map(str::to_owned);
         changed.map(|(path, _)| path).chain(also).map(|path| nearest_visible(path, prior, planned)).collect()
     }
 
@@ -149,7 +148,7 @@ impl<R: ResourceType> Lifecycle<R> {
         if prior.is_null() {
             return Vec::new();
         }
-        let mut renewed = R::renewed(
+        let mut renewed = self.definition.renewed(
             &self.state_type.with_defaults(prior),
             &self.state_type.with_defaults(planned),
             config,
@@ -182,7 +181,7 @@ impl<R: ResourceType> Lifecycle<R> {
             false => None,
         };
         let designed = async {
-            let arguments: R = state::arguments_in(&known)?;
+            let arguments = self.arguments_in(&known)?;
             let blueprint = run.retry(|| arguments.blueprint(&context)).await?;
             Ok((arguments, blueprint))
         };
@@ -200,7 +199,7 @@ impl<R: ResourceType> Lifecycle<R> {
         if phase == Phase::Plan {
             let reviewed = run.retry(|| async {
                 let mut review = Review::default();
-                match arguments.review(&context, &blueprint.design, &mut review).await {
+                match blueprint.design.review(&context, &mut review).await {
                     Err(fault) if matches!(fault.kind, ErrorKind::Transient(_)) => Err(fault),
                     outcome => Ok((review.warnings, outcome.err())),
                 }
@@ -225,7 +224,11 @@ impl<R: ResourceType> Lifecycle<R> {
 
     /// Whether the resource's own arguments are known. No output depends on the common arguments.
     pub(super) fn all_known(&self, config: &Value) -> bool {
-        R::value_type().attributes().iter().all(|argument| config.at(argument.name).is_known())
+        self.definition
+            .arguments_type()
+            .attributes()
+            .iter()
+            .all(|argument| config.at(argument.name).is_known())
     }
 
     fn plan_outputs(&self, prior: &Value, planned: &mut Value, config: &Value, predicted: &Value) {
@@ -251,7 +254,7 @@ impl<R: ResourceType> Lifecycle<R> {
             .map(|(path, _)| path)
             .collect();
         // Computed arguments come first, because other outputs depend on them.
-        let own = R::Outputs::value_type();
+        let own = self.definition.outputs_type();
         let is_own =
             |attribute: &&Attribute| own.attributes().iter().any(|output| output.name == attribute.name);
         for attribute in self.state_type.attributes().iter().filter(is_own) {

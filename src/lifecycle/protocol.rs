@@ -8,27 +8,26 @@ use eks_plugin::{Configurable, Diagnostics, ImportTarget, Plan, Resource, Value,
 use super::private::Private;
 use super::report::report;
 use super::resource::Lifecycle;
-use super::resource_type::ResourceType;
 use super::{identity, resume, spelling, state, stub, verdict};
 use crate::schema::{terraform_schema, upgrade, validate};
 
-impl<R: ResourceType> Configurable for Lifecycle<R> {
+impl Configurable for Lifecycle {
     fn name(&self) -> &'static str {
-        R::NAME
+        self.definition.name()
     }
 
     fn schema(&self) -> Schema {
-        terraform_schema(R::DESCRIPTION, &self.state_type)
+        terraform_schema(self.definition.description(), &self.state_type)
     }
 
     fn validate(&self, config: &Value, diagnostics: &mut Diagnostics) {
         validate::<state::Common>(config, diagnostics);
-        validate::<R>(config, diagnostics);
+        self.definition.validate(config, diagnostics);
     }
 }
 
 #[async_trait]
-impl<R: ResourceType> Resource for Lifecycle<R> {
+impl Resource for Lifecycle {
     fn upgrade(&self, state: Value) -> Value {
         upgrade(&self.state_type, state)
     }
@@ -43,7 +42,9 @@ impl<R: ResourceType> Resource for Lifecycle<R> {
             true => reads.scope(self.refresh_stub(&state, diagnostics)).await,
             false => reads.scope(self.refresh_following(&state, &mut earlier.leads, diagnostics)).await,
         };
-        let Ok(refreshed) = refreshed.map_err(|error| report(diagnostics, "read", R::NAME, error)) else {
+        let Ok(refreshed) =
+            refreshed.map_err(|error| report(diagnostics, "read", self.definition.name(), error))
+        else {
             return state;
         };
         let before_drift =
@@ -62,7 +63,7 @@ impl<R: ResourceType> Resource for Lifecycle<R> {
     async fn plan_destroy(&self, prior: Value, diagnostics: &mut Diagnostics) {
         self.guard_destroy(&prior)
             .await
-            .unwrap_or_else(|error| report(diagnostics, "destroy", R::NAME, error));
+            .unwrap_or_else(|error| report(diagnostics, "destroy", self.definition.name(), error));
     }
 
     async fn plan(
@@ -88,7 +89,7 @@ impl<R: ResourceType> Resource for Lifecycle<R> {
         *private = carried.encode();
         let plan = plan
             .map(|plan| Plan { state: spelling::as_written(&self.state_type, plan.state, &config), ..plan });
-        plan.map_err(|error| report(diagnostics, "plan", R::NAME, error)).unwrap_or_default()
+        plan.map_err(|error| report(diagnostics, "plan", self.definition.name(), error)).unwrap_or_default()
     }
 
     async fn apply(
@@ -114,7 +115,9 @@ impl<R: ResourceType> Resource for Lifecycle<R> {
                 true => Err(stub::refuse_destroy()),
                 false => self.take_in(&prior, &planned, &config).await,
             };
-            let Ok(found) = found.map_err(|error| report(diagnostics, "move to", R::NAME, error)) else {
+            let Ok(found) =
+                found.map_err(|error| report(diagnostics, "move to", self.definition.name(), error))
+            else {
                 return prior;
             };
             state = found;
@@ -126,7 +129,7 @@ impl<R: ResourceType> Resource for Lifecycle<R> {
         };
         match result {
             Ok(leads) => *private = Private::for_state(&Value::Null, leads),
-            Err(error) => report(diagnostics, verb, R::NAME, error),
+            Err(error) => report(diagnostics, verb, self.definition.name(), error),
         }
         self.catch_up(diagnostics).await;
         state
@@ -137,7 +140,9 @@ impl<R: ResourceType> Resource for Lifecycle<R> {
             ImportTarget::Id(id) => self.find(id).await,
             ImportTarget::Identity(identity) => self.find_by_identity(&identity).await,
         };
-        found.map_err(|error| report(diagnostics, "import", R::NAME, error)).unwrap_or_default()
+        found
+            .map_err(|error| report(diagnostics, "import", self.definition.name(), error))
+            .unwrap_or_default()
     }
 
     fn identity(&self, state: &Value) -> Value {
@@ -145,7 +150,8 @@ impl<R: ResourceType> Resource for Lifecycle<R> {
     }
 
     fn move_from(&self, source_type: &str, source: &Value, diagnostics: &mut Diagnostics) -> Value {
-        let stub = stub::for_move::<R>(source_type, source);
-        stub.map_err(|error| report(diagnostics, "move to", R::NAME, error)).unwrap_or_default()
+        let stub = stub::for_move(self.definition.predecessors(), source_type, source);
+        stub.map_err(|error| report(diagnostics, "move to", self.definition.name(), error))
+            .unwrap_or_default()
     }
 }

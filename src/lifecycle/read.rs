@@ -4,16 +4,16 @@ use eks_engine::{Error, ErrorKind, Graph, Leads, Ledger, Locate, Reading, Result
 use eks_plugin::{Diagnostics, Value, ValueExt};
 
 use super::context::{Context, Phase};
+use super::definition::AnyBlueprint;
 use super::mirrors::mirrored_arguments;
 use super::report::warn;
 use super::resource::{Lifecycle, Operation};
-use super::resource_type::{Blueprint, ResourceType, locator};
 use super::state::{self, Common};
 use super::unlisted;
 use super::verdict::blames_an_argument;
 use crate::schema::Output;
 
-impl<R: ResourceType> Lifecycle<R> {
+impl Lifecycle {
     /// Returns the state with the live values, or null if no part is left.
     pub(super) async fn refresh(&self, prior: &Value, diagnostics: &mut Diagnostics) -> Result<Value> {
         self.refresh_following(prior, &mut Leads::new(), diagnostics).await
@@ -26,9 +26,9 @@ impl<R: ResourceType> Lifecycle<R> {
         leads: &mut Leads,
         diagnostics: &mut Diagnostics,
     ) -> Result<Value> {
-        let arguments: R = state::arguments_in(prior)?;
+        let arguments = self.arguments_in(prior)?;
         let (context, run) = (self.context(prior, prior, Phase::Read)?, self.run(prior, Operation::Read)?);
-        let locate = locator(&arguments, &context);
+        let locate = arguments.locator(&context);
         let lookups = futures::future::join(
             unlisted::whole_ledger(&arguments, &context, prior, &run),
             run.retry(|| arguments.blueprint(&context)),
@@ -39,6 +39,9 @@ impl<R: ResourceType> Lifecycle<R> {
             let ledger = ledger?;
             match blueprint {
                 Ok(mut blueprint) => {
+                    if self.definition.can_generate_name() {
+                        blueprint.graph.hold_back_a_tag();
+                    }
                     let reading = read_into(&mut state, &mut blueprint, &ledger, &locate, &run).await;
                     *leads = blueprint.graph.leads();
                     reading
@@ -86,7 +89,7 @@ impl<R: ResourceType> Lifecycle<R> {
         } else {
             changed.set(path, live);
         }
-        if state::arguments_in::<R>(&changed).is_ok() && state::arguments_in::<Common>(&changed).is_ok() {
+        if self.arguments_in(&changed).is_ok() && state::arguments_in::<Common>(&changed).is_ok() {
             *state = changed;
         } else {
             drift.insert(path.to_owned(), "changed".to_owned());
@@ -95,16 +98,13 @@ impl<R: ResourceType> Lifecycle<R> {
 }
 
 /// Compares the parts with `blueprint`, and writes the outputs that they give into `state`.
-async fn read_into<R: ResourceType>(
+async fn read_into(
     state: &mut Value,
-    blueprint: &mut Blueprint<R>,
+    blueprint: &mut AnyBlueprint,
     ledger: &Ledger,
     locate: Locate<'_>,
     run: &Run,
 ) -> Result<Reading> {
-    if R::CAN_GENERATE_NAME {
-        blueprint.graph.hold_back_a_tag();
-    }
     let (predicted, is_first) = (blueprint.outputs(), state.at("id").is_null());
     let reading = eks_engine::read(&blueprint.graph, ledger, locate, run).await?;
     // Only a plan may change an output that can be predicted. An import has no value for it yet.

@@ -1,12 +1,12 @@
 //! The struct on which every operation is implemented, and what all operations need.
 
-use std::marker::PhantomData;
 use std::sync::{Arc, LazyLock, Mutex};
 
 use eks_engine::{Error, Result, Run};
 use eks_plugin::{Value, ValueExt};
 
 use super::context::{Context, Phase};
+use super::definition::{AnyArguments, Definition, definition_of};
 use super::postponed::Postponed;
 use super::relay::Relay;
 use super::resource_type::ResourceType;
@@ -15,29 +15,34 @@ use super::unplanned::Unplanned;
 use crate::provider::Connection;
 use crate::schema::{Argument, Attribute, Output, Type};
 
-/// Serves the resource `R` to Terraform.
-pub struct Lifecycle<R> {
+/// Serves one type of resource to Terraform.
+pub struct Lifecycle {
+    pub(super) definition: &'static dyn Definition,
     pub(super) connection: Arc<Connection>,
-    pub(super) state_type: LazyLock<Type>,
+    pub(super) state_type: LazyLock<Type, Box<dyn FnOnce() -> Type + Send>>,
     pub(super) unplanned: Unplanned,
     /// The states of failed creates whose delete was skipped, until their successors resume them.
     pub(super) unfinished: Mutex<Vec<Value>>,
     pub(super) postponed: Mutex<Vec<Postponed>>,
     pub(super) relay: Relay,
-    resource: PhantomData<R>,
 }
 
-impl<R: ResourceType> Lifecycle<R> {
-    pub fn new(connection: &Arc<Connection>) -> Self {
+impl Lifecycle {
+    pub fn new<R: ResourceType>(connection: &Arc<Connection>) -> Self {
+        let definition = definition_of::<R>();
         Self {
+            definition,
             connection: connection.clone(),
-            state_type: LazyLock::new(state_type::<R>),
+            state_type: LazyLock::new(Box::new(|| state_type(definition))),
             unplanned: Unplanned::default(),
             unfinished: Mutex::default(),
             postponed: Mutex::default(),
             relay: Relay::default(),
-            resource: PhantomData,
         }
+    }
+
+    pub(super) fn arguments_in(&self, value: &Value) -> Result<AnyArguments> {
+        self.definition.decode(value)
     }
 
     /// The context for an operation that turns `prior` into `state`. For a read or a destroy, the two are the same.
@@ -57,7 +62,7 @@ impl<R: ResourceType> Lifecycle<R> {
         Ok(Context {
             is_as_imported: state::is_imported(prior)
                 && phase != Phase::PlanWithUnknowns
-                && R::value_type().attributes().iter().all(is_kept),
+                && self.definition.arguments_type().attributes().iter().all(is_kept),
             aws,
             tags,
             phase,
@@ -78,7 +83,7 @@ impl<R: ResourceType> Lifecycle<R> {
             Operation::Update => timeouts.update,
             Operation::Delete => timeouts.delete,
         };
-        Ok(self.connection.run(chosen.map_or(R::TIMEOUT, |span| span.0)))
+        Ok(self.connection.run(chosen.map_or(self.definition.timeout(), |span| span.0)))
     }
 }
 
@@ -90,11 +95,15 @@ pub(super) enum Operation {
     Delete,
 }
 
-/// The type of a state of `R`, with all its attributes. An output with an argument's name makes that argument computed.
-fn state_type<R: ResourceType>() -> Type {
+/// The type of a state, with all its attributes. An output with an argument's name makes that argument computed.
+fn state_type(definition: &dyn Definition) -> Type {
     let mut attributes: Vec<Attribute> = Vec::new();
-    for group in [R::value_type(), Common::value_type(), R::Outputs::value_type(), Bookkeeping::value_type()]
-    {
+    for group in [
+        definition.arguments_type(),
+        Common::value_type(),
+        definition.outputs_type(),
+        Bookkeeping::value_type(),
+    ] {
         for attribute in group.attributes().iter().cloned() {
             attribute.merge_into(&mut attributes);
         }
@@ -102,7 +111,7 @@ fn state_type<R: ResourceType>() -> Type {
     let mut root = Attribute::new("", "", Type::Object(attributes));
     for operation in ["timeouts.create", "timeouts.update", "timeouts.delete"] {
         root = root.within(operation, |mut timeout| {
-            timeout.description += &format!(" Defaults to `\"{}m\"`.", R::TIMEOUT.as_secs() / 60);
+            timeout.description += &format!(" Defaults to `\"{}m\"`.", definition.timeout().as_secs() / 60);
             timeout
         });
     }

@@ -4,17 +4,17 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use eks_engine::{Entry, Graph, Object, Owner, Result, Run};
+use eks_engine::{Entry, Graph, Owner, Result, Run};
 use eks_parts::DestroyOptions;
 use eks_parts::clients::{Aws, Cluster};
-use eks_plugin::{Value, ValueExt};
+use eks_plugin::Value;
 
 use super::candidate::{Candidate, Found};
 use super::context::Context;
 use super::import_id::ImportId;
 use super::predecessor::Predecessor;
 use super::report::Review;
-use crate::schema::{Argument, Later, Output, Storable, Stored};
+use crate::schema::{Argument, Output, Storable, Stored};
 
 /// A resource, as the struct of its arguments. `region`, `tags`, `timeouts`, `id`, `tags_all`, `parts`,
 /// `drift` and `ownership` are added to it.
@@ -124,13 +124,13 @@ pub trait ResourceType: Argument + Storable<Plain: Default + Send> + Send + Sync
 
 pub struct Blueprint<R: ResourceType> {
     /// The resource's `id`, which also imports it.
-    id: String,
+    pub(super) id: String,
     /// It takes the place of `id` once the object exists.
-    assigned_id: Option<Box<dyn Fn() -> Option<String> + Send + Sync>>,
+    pub(super) assigned_id: Option<Box<dyn Fn() -> Option<String> + Send + Sync>>,
     pub(super) graph: Graph,
     pub(super) design: R::Design,
     /// Called once before the parts are observed, for the plan, and again afterwards.
-    outputs: Box<dyn Fn() -> R::Outputs + Send + Sync>,
+    pub(super) outputs: Box<dyn Fn() -> R::Outputs + Send + Sync>,
 }
 
 impl<R: ResourceType> Blueprint<R> {
@@ -147,31 +147,6 @@ impl<R: ResourceType> Blueprint<R> {
     pub fn with_assigned_id(self, id: impl Fn() -> Option<String> + Send + Sync + 'static) -> Self {
         Self { assigned_id: Some(Box::new(id)), ..self }
     }
-
-    pub(super) fn has_assigned_id(&self) -> bool {
-        self.assigned_id.is_some()
-    }
-
-    pub(super) fn id(&self) -> String {
-        self.assigned_id.as_ref().and_then(|id| id()).unwrap_or_else(|| self.id.clone())
-    }
-
-    pub(super) fn outputs(&self) -> Value {
-        let mut outputs = (self.outputs)().encode();
-        if let Some(id) = &self.assigned_id {
-            outputs.set("id", Later::from(id()).encode());
-        }
-        outputs
-    }
-}
-
-/// Finds the objects behind the `parts` of a resource with these arguments.
-pub fn locator<R: ResourceType>(
-    arguments: &R,
-    context: &Context,
-) -> impl Fn(&str, &str) -> Result<Object> + Sync + use<R> {
-    let (aws, options) = (context.aws.clone(), arguments.destroy_options(context));
-    move |name, reference| eks_parts::locate(&aws, name, reference, &options)
 }
 
 /// What an import has found. Arguments that equal their default are left out of the state, and the refresh that follows

@@ -9,7 +9,6 @@ use serde_json::Value as Json;
 use super::private::Private;
 use super::report::warn;
 use super::resource::Lifecycle;
-use super::resource_type::ResourceType;
 use super::state;
 
 /// Stands for an unknown value. It equals no value of an attribute that identifies a resource.
@@ -36,7 +35,7 @@ fn describe(planned: &Value) -> Json {
     }
 }
 
-impl<R: ResourceType> Lifecycle<R> {
+impl Lifecycle {
     /// Whether to skip a delete. It is skipped for a failed create that the same resource is about to resume.
     pub(super) fn keep_for_successor(
         &self,
@@ -49,7 +48,11 @@ impl<R: ResourceType> Lifecycle<R> {
             return false;
         }
         self.unfinished.lock().unwrap_or_else(PoisonError::into_inner).push(prior.clone());
-        let warning = Error::new(format!("{} {} is resumed, not deleted", R::NAME, prior.at("id").json()));
+        let warning = Error::new(format!(
+            "{} {} is resumed, not deleted",
+            self.definition.name(),
+            prior.at("id").json()
+        ));
         warn(
             diagnostics,
             warning.advise(
@@ -73,6 +76,6 @@ impl<R: ResourceType> Lifecycle<R> {
         Value::from_json(successor.clone())
             .entries()
             .for_each(|(name, value)| planned.set(name, value.clone()));
-        self.replacing(prior, &planned).is_empty() && R::is_same_resource(prior, &planned)
+        self.replacing(prior, &planned).is_empty() && self.definition.is_same_resource(prior, &planned)
     }
 }

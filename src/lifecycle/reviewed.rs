@@ -4,39 +4,32 @@ use eks_engine::{Result, Run};
 use eks_plugin::{Value, ValueExt};
 
 use super::context::{Context, Phase};
+use super::definition::{AnyArguments, AnyBlueprint};
 use super::plan::with_write_only;
 use super::report::Review;
 use super::resource::{Lifecycle, Operation};
-use super::resource_type::{Blueprint, ResourceType};
-use super::state;
 
 /// A create or an update that has passed its review.
-pub(super) struct Reviewed<R: ResourceType> {
-    pub arguments: R,
+pub(super) struct Reviewed {
+    pub arguments: AnyArguments,
     pub context: Context,
     pub run: Run,
-    pub blueprint: Blueprint<R>,
+    pub blueprint: AnyBlueprint,
 }
 
-impl<R: ResourceType> Lifecycle<R> {
+impl Lifecycle {
     /// Terraform has just planned the change again, so most of the review's requests are answered already.
-    pub(super) async fn reviewed(
-        &self,
-        prior: &Value,
-        planned: &Value,
-        config: &Value,
-    ) -> Result<Reviewed<R>> {
+    pub(super) async fn reviewed(&self, prior: &Value, planned: &Value, config: &Value) -> Result<Reviewed> {
         self.relay.take(config).scope(self.review_change(prior, planned, config)).await
     }
 
-    async fn review_change(&self, prior: &Value, planned: &Value, config: &Value) -> Result<Reviewed<R>> {
+    async fn review_change(&self, prior: &Value, planned: &Value, config: &Value) -> Result<Reviewed> {
         let known = with_write_only(&self.state_type, planned, config).without_unknowns();
-        let arguments: R = state::arguments_in(&known)?;
+        let arguments = self.arguments_in(&known)?;
         let mut context = self.context(&known, prior, Phase::Apply)?;
         let run = self.run(&known, if context.is_new() { Operation::Create } else { Operation::Update })?;
         let blueprint = self.blueprint_under_free_name(&arguments, &mut context, &run).await?;
-        run.retry(|| async { arguments.review(&context, &blueprint.design, &mut Review::default()).await })
-            .await?;
+        run.retry(|| async { blueprint.design.review(&context, &mut Review::default()).await }).await?;
         Ok(Reviewed { arguments, context, run, blueprint })
     }
 }

@@ -3,8 +3,7 @@
 use eks_engine::{Error, Result};
 use eks_plugin::{Value, ValueExt};
 
-use super::predecessor::Origin;
-use super::resource_type::ResourceType;
+use super::predecessor::{Origin, Predecessor};
 use crate::schema::Output;
 
 /// Only a stub has this entry. Its value is the type that the resource was moved from.
@@ -14,9 +13,9 @@ pub(super) fn is_stub(state: &Value) -> bool {
     !state.at(MOVED_FROM).is_null()
 }
 
-pub(super) fn for_move<R: ResourceType>(source_type: &str, source: &Value) -> Result<Value> {
-    let Some(predecessor) = R::PREDECESSORS.iter().find(|known| known.type_name == source_type) else {
-        let names = Vec::from_iter(R::PREDECESSORS.iter().map(|known| known.type_name)).join(" or ");
+pub(super) fn for_move(predecessors: &[Predecessor], source_type: &str, source: &Value) -> Result<Value> {
+    let Some(predecessor) = predecessors.iter().find(|known| known.type_name == source_type) else {
+        let names = Vec::from_iter(predecessors.iter().map(|known| known.type_name)).join(" or ");
         let only = if names.is_empty() { names } else { format!(", only from {names}") };
         return Err(Error::new(format!("it cannot be moved from {source_type}{only}"))
             .advise("Use a `removed` block with destroy = false, and an `import` block."));

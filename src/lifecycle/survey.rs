@@ -4,7 +4,6 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use async_trait::async_trait;
 use eks_engine::{ErrorKind, Reads, Result};
 use eks_parts::clients::{Aws, Cluster};
 use eks_plugin::{Diagnostics, Value, ValueExt, is_write_only};
@@ -14,7 +13,6 @@ use super::candidate::{Candidate, Found, OTHER_TYPE};
 use super::context::Phase;
 use super::import_id::ImportId;
 use super::resource::Lifecycle;
-use super::resource_type::{ResourceType, locator};
 use super::state;
 use crate::provider::Connection;
 
@@ -22,27 +20,12 @@ const TIMEOUT: Duration = Duration::from_secs(300);
 /// Terraform's default parallelism.
 const IMPORTS_AT_ONCE: usize = 10;
 
-/// A resource, as a survey uses it.
-#[async_trait]
-pub trait Listable: Send + Sync {
-    fn type_name(&self) -> &'static str;
-
-    async fn candidates(&self, aws: &Aws, cluster: &Cluster, earlier: &[Found]) -> Result<Vec<Candidate>>;
+impl Lifecycle {
+    async fn candidates(&self, aws: &Aws, cluster: &Cluster, earlier: &[Found]) -> Result<Vec<Candidate>> {
+        self.connection.run(TIMEOUT).retry(|| self.definition.candidates(aws, cluster, earlier)).await
+    }
 
     /// `None` if the object has been deleted since it was listed.
-    async fn examine(&self, aws: &Aws, candidate: &Candidate) -> Result<Option<Found>>;
-}
-
-#[async_trait]
-impl<R: ResourceType> Listable for Lifecycle<R> {
-    fn type_name(&self) -> &'static str {
-        R::NAME
-    }
-
-    async fn candidates(&self, aws: &Aws, cluster: &Cluster, earlier: &[Found]) -> Result<Vec<Candidate>> {
-        self.connection.run(TIMEOUT).retry(|| R::candidates(aws, cluster, earlier)).await
-    }
-
     async fn examine(&self, aws: &Aws, candidate: &Candidate) -> Result<Option<Found>> {
         let imported = self.find_in(&ImportId(candidate.id.clone()), Some(&aws.account().region)).await?;
         let mut state = self.refresh(&imported, &mut Diagnostics::default()).await?;
@@ -51,8 +34,8 @@ impl<R: ResourceType> Listable for Lifecycle<R> {
         }
         candidate.arguments.iter().for_each(|(name, value)| state.set(name, value.clone()));
 
-        let arguments: R = state::arguments_in(&state)?;
-        let locate = locator(&arguments, &self.context(&state, &state, Phase::Read)?);
+        let arguments = self.arguments_in(&state)?;
+        let locate = arguments.locator(&self.context(&state, &state, Phase::Read)?);
         let parts = state::strings(state.at("parts")).into_iter();
         let owned =
             parts.filter(|(name, reference)| locate(name, reference).is_ok_and(|part| part.is_owned()));
@@ -65,7 +48,13 @@ impl<R: ResourceType> Listable for Lifecycle<R> {
             .iter()
             .filter(|it| it.settable && !it.sensitive && !is_write_only(it.name));
         shown.for_each(|argument| configuration.set(argument.name, state.at(argument.name).clone()));
-        Ok(Some(Found { type_name: R::NAME, title: candidate.title.clone(), state, configuration, owned }))
+        Ok(Some(Found {
+            type_name: self.definition.name(),
+            title: candidate.title.clone(),
+            state,
+            configuration,
+            owned,
+        }))
     }
 }
 
@@ -102,16 +91,16 @@ impl Inventory {
 
 pub struct Survey {
     connection: Arc<Connection>,
-    types: Vec<Box<dyn Listable>>,
+    types: Vec<Lifecycle>,
 }
 
 impl Survey {
-    pub fn new(connection: &Arc<Connection>, types: Vec<Box<dyn Listable>>) -> Self {
+    pub fn new(connection: &Arc<Connection>, types: Vec<Lifecycle>) -> Self {
         Self { connection: connection.clone(), types }
     }
 
     pub fn type_names(&self) -> Vec<&'static str> {
-        self.types.iter().map(|each| each.type_name()).collect()
+        self.types.iter().map(|each| each.definition.name()).collect()
     }
 
     /// All the list blocks of a query share one survey of each cluster.
@@ -126,7 +115,7 @@ impl Survey {
     async fn take(&self, aws: &Aws, cluster: &Cluster) -> Result<Inventory> {
         let mut inventory = Inventory::default();
         for each in &self.types {
-            let type_name = each.type_name();
+            let type_name = each.definition.name();
             let listed = each.candidates(aws, cluster, &inventory.found).await;
             let mut candidates = listed.map_err(|error| error.about(format!("looking for {type_name}")))?;
             candidates.retain(|candidate| !inventory.settled.contains(&candidate.title));

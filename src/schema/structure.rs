@@ -16,7 +16,8 @@ pub(super) fn check_structure(root: &Type, config: &Value, diagnostics: &mut Dia
 
 /// The name among `valid` that `given` is most likely a misspelling of.
 pub fn nearest<'a>(given: &str, valid: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let given = given.to_lowercase();
+    // No valid name is nearly as long, and the rest would only cost time.
+    let given = String::from_iter(given.chars().take(100)).to_lowercase();
     // Edit distance alone would take `size` for a misspelling of `type`, not for the start of `size_gib`.
     let likeness = |name: &str| {
         strsim::jaro_winkler(&given, name) + strsim::normalized_damerau_levenshtein(&given, name)

@@ -1,19 +1,24 @@
 //! `cargo xtask test`: everything that CI checks.
 
-use std::time::Instant;
+use std::{panic, thread, time::Instant};
 
 use anyhow::{Result, ensure};
 
 use crate::{cargo, docs, tools, workers};
 
 pub fn run() -> Result<()> {
-    tools::install_with_peer()?;
     cargo::run(&["fmt", "--all", "--check"])?;
-    cargo::run(&["clippy", "--workspace", "--all-targets", "--", "-D", "warnings"])?;
-    cargo::run(&["test", "--workspace", "--no-run"])?;
+    // On a fresh machine, the tools are downloaded while cargo compiles.
+    thread::scope(|scope| {
+        let installing = scope.spawn(tools::install_with_peer);
+        cargo::run(&["clippy", "--workspace", "--all-targets", "--", "-D", "warnings"])?;
+        cargo::run(&["test", "--workspace", "--no-run"])?;
+        installing.join().unwrap_or_else(|cause| panic::resume_unwind(cause))
+    })?;
     docs::run(&docs::Options { check: true, provider: None })?;
 
-    let integration = cargo::integration_tests()?.into_iter().map(|name| format!("--test={name}"));
+    // Cargo lists the provider's own suites last. They are the longest, so they start first.
+    let integration = cargo::integration_tests()?.into_iter().rev().map(|name| format!("--test={name}"));
     let suites = integration.chain(["--lib", "--bin=xtask", "--doc"].map(str::to_owned));
     // A suite's waits and its last test leave cores idle, so a second one runs beside it.
     let failed = workers::share_out(suites, 2, |work| Vec::from_iter(work.filter(|it| !passes(it)))).concat();

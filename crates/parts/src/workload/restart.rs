@@ -27,8 +27,7 @@ pub struct Restart {
 
 impl Restart {
     pub async fn of_release(aws: &Aws, cluster: &str, namespace: &str, name: &str) -> Result<Self> {
-        let [cluster, namespace, name] = [cluster, namespace, name].map(str::to_owned);
-        let at = ReleaseAt::new(aws, &cluster, &namespace, &name);
+        let at = ReleaseAt::new(aws, cluster, namespace, name);
         let missing = |what: String| Error::not_yet(what).at("name");
         let record =
             at.record().await?.ok_or_else(|| missing(format!("the cluster has no {}", at.title())))?;

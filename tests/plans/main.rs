@@ -2,6 +2,7 @@
 
 mod consequences;
 mod new_cluster;
+mod round_trips;
 mod upgrade;
 mod upgrade_checks;
 mod waits;

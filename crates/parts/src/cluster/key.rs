@@ -87,15 +87,17 @@ impl KeyAt {
 
     /// `id` is the alias or a key's ARN.
     async fn describe(&self, id: &str) -> Result<Option<LiveKey>> {
-        let kms = self.aws.kms();
-        let reply = kms.describe_key().key_id(id).send().aws().await.unless(NOT_FOUND)?;
+        let reply = self.aws.kms().describe_key().key_id(id).send().aws().await.unless(NOT_FOUND)?;
         let Some(key) = reply.and_then(|reply| reply.key_metadata) else { return Ok(None) };
         let arn = key.arn.unwrap_or_else(|| key.key_id.clone());
-        let rotation = async { kms.get_key_rotation_status().key_id(&arn).send().aws().await };
-        let (rotation, tags, policy) =
-            while_new(try_join!(rotation, self.tags_of(&arn), self.policy_of(&arn)))?;
-        let (has_alias, rotates) = (id == self.alias(), rotation.key_rotation_enabled);
+        let (rotates, tags, policy) =
+            while_new(try_join!(self.rotates(&arn), self.tags_of(&arn), self.policy_of(&arn)))?;
+        let has_alias = id == self.alias();
         Ok(Some(LiveKey { id: key.key_id, arn, state: key.key_state, has_alias, rotates, policy, tags }))
+    }
+
+    async fn rotates(&self, arn: &str) -> Result<bool> {
+        Ok(self.aws.kms().get_key_rotation_status().key_id(arn).send().aws().await?.key_rotation_enabled)
     }
 
     async fn policy_of(&self, arn: &str) -> Result<Option<KeyPolicy>> {
@@ -184,6 +186,16 @@ impl Remote for KeyAt {
             }
         }
         Ok(None)
+    }
+
+    fn leads(&self, live: &LiveKey) -> Vec<String> {
+        vec![live.arn.clone()]
+    }
+
+    async fn follow(&self, leads: &[String]) {
+        if let [arn] = leads {
+            drop(try_join!(self.rotates(arn), self.tags_of(arn)));
+        }
     }
 
     fn claim(&self, live: &LiveKey) -> Claim {

@@ -59,6 +59,11 @@ impl LogGroupAt {
     pub fn named(aws: &Aws, name: String) -> Self {
         Self { aws: aws.clone(), name }
     }
+
+    async fn tags(&self) -> Result<BTreeMap<String, String>> {
+        let request = self.aws.logs().list_tags_for_resource().resource_arn(self.reference());
+        Ok(request.send().aws().await?.tags.into_iter().flatten().collect())
+    }
 }
 
 impl FromReference for LogGroupAt {
@@ -90,12 +95,20 @@ impl Remote for LogGroupAt {
         let Some(group) = groups.iter().find(|group| group.log_group_name() == Some(&self.name)) else {
             return Ok(None);
         };
-        let tags = logs.list_tags_for_resource().resource_arn(self.reference()).send().aws().await;
-        Ok(tags.unless(NOT_FOUND)?.map(|reply| LiveLogGroup {
+        Ok(self.tags().await.unless(NOT_FOUND)?.map(|tags| LiveLogGroup {
             retention_days: group.retention_in_days.unwrap_or_default(),
             kms_key_arn: group.kms_key_id.clone(),
-            tags: reply.tags.into_iter().flatten().collect(),
+            tags,
         }))
+    }
+
+    /// The lead only says that the group existed.
+    fn leads(&self, _: &LiveLogGroup) -> Vec<String> {
+        vec![self.name.clone()]
+    }
+
+    async fn follow(&self, _: &[String]) {
+        drop(self.tags().await);
     }
 
     fn claim(&self, _: &LiveLogGroup) -> Claim {

@@ -23,6 +23,7 @@ pub struct PolicyAt {
 pub struct LivePolicy {
     /// `None` if the document cannot be parsed, in which case this provider did not write it.
     document: Option<Document>,
+    default_version: Option<String>,
     tags: BTreeMap<String, String>,
 }
 
@@ -56,10 +57,17 @@ impl Remote for PolicyAt {
         let (iam, arn) = (self.aws.iam(), self.reference());
         let reply = iam.get_policy().policy_arn(&arn).send().aws().await.unless(NOT_FOUND)?;
         let Some(policy) = reply.and_then(|reply| reply.policy) else { return Ok(None) };
-        let request = iam.get_policy_version().policy_arn(&arn).set_version_id(policy.default_version_id);
-        let version = request.send().aws().await.retry_on(NOT_FOUND, "")?.policy_version;
-        let document = version.and_then(|version| Document::from_iam(&version.document?).ok());
-        Ok(Some(LivePolicy { document, tags: from_iam(policy.tags) }))
+        let default_version = policy.default_version_id;
+        let document = self.document(default_version.clone()).await.retry_on(NOT_FOUND, "")?;
+        Ok(Some(LivePolicy { document, default_version, tags: from_iam(policy.tags) }))
+    }
+
+    fn leads(&self, live: &LivePolicy) -> Vec<String> {
+        Vec::from_iter(live.default_version.clone())
+    }
+
+    async fn follow(&self, leads: &[String]) {
+        drop(self.document(leads.first().cloned()).await);
     }
 
     fn claim(&self, live: &LivePolicy) -> Claim {
@@ -114,6 +122,13 @@ pub async fn not_created_with(aws: &Aws, arns: &BTreeSet<String>, owner: &Claim)
 }
 
 impl PolicyAt {
+    async fn document(&self, version: Option<String>) -> Result<Option<Document>> {
+        let request =
+            self.aws.iam().get_policy_version().policy_arn(self.reference()).set_version_id(version);
+        let version = request.send().aws().await?.policy_version;
+        Ok(version.and_then(|version| Document::from_iam(&version.document?).ok()))
+    }
+
     /// The roles that the policy is attached to. A role of another owner, a user or a group is an error, because
     /// deleting the policy would take away their permissions.
     async fn own_roles(&self, live: &LivePolicy) -> Result<Vec<String>> {

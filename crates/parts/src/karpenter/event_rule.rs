@@ -137,6 +137,15 @@ impl Remote for RuleAt {
         }))
     }
 
+    /// The lead only says that the rule existed.
+    fn leads(&self, _: &LiveRule) -> Vec<String> {
+        vec![self.name.clone()]
+    }
+
+    async fn follow(&self, _: &[String]) {
+        drop(try_join!(self.targets(), self.tags()));
+    }
+
     fn claim(&self, live: &LiveRule) -> Claim {
         Claim::from_tags(&live.tags)
     }

@@ -72,6 +72,18 @@ impl QueueAt {
         Ok(unless_missing(reply)?.and_then(|reply| reply.queue_url))
     }
 
+    async fn describe(&self, url: &str) -> Result<Option<LiveQueue>> {
+        let sqs = self.aws.sqs();
+        let attributes = sqs.get_queue_attributes().queue_url(url).attribute_names(Attribute::All).send();
+        let tags = sqs.list_queue_tags().queue_url(url).send();
+        let replies = try_join!(async { attributes.aws().await }, async { tags.aws().await });
+        Ok(unless_missing(replies)?.map(|(attributes, tags)| LiveQueue {
+            url: url.to_owned(),
+            attributes: attributes.attributes.unwrap_or_default(),
+            tags: tags.tags.into_iter().flatten().collect(),
+        }))
+    }
+
     async fn retag(&self, url: &str, TagChanges { remove, set }: TagChanges) -> Result<()> {
         let sqs = self.aws.sqs();
         if !remove.is_empty() {
@@ -108,15 +120,17 @@ impl Remote for QueueAt {
 
     async fn observe(&self) -> Result<Option<LiveQueue>> {
         let Some(url) = self.url().await? else { return Ok(None) };
-        let sqs = self.aws.sqs();
-        let attributes = sqs.get_queue_attributes().queue_url(&url).attribute_names(Attribute::All).send();
-        let tags = sqs.list_queue_tags().queue_url(&url).send();
-        let replies = try_join!(async { attributes.aws().await }, async { tags.aws().await });
-        Ok(unless_missing(replies)?.map(|(attributes, tags)| LiveQueue {
-            url,
-            attributes: attributes.attributes.unwrap_or_default(),
-            tags: tags.tags.into_iter().flatten().collect(),
-        }))
+        self.describe(&url).await
+    }
+
+    fn leads(&self, live: &LiveQueue) -> Vec<String> {
+        vec![live.url.clone()]
+    }
+
+    async fn follow(&self, leads: &[String]) {
+        if let [url] = leads {
+            drop(self.describe(url).await);
+        }
     }
 
     fn claim(&self, live: &LiveQueue) -> Claim {

@@ -24,7 +24,7 @@ use eks_policy::RoleArn;
 use futures::future::{OptionFuture, join};
 
 use super::arguments::{CapacityType, GROUP_TAGS, Group};
-use super::launch::{ImageChoice, kept_image, latest_image};
+use super::launch::{ImageChoice, kept_image, latest_image, look_up_image_early};
 use super::nodes::Nodes;
 use super::outputs::{GROUP, Outputs, TEMPLATE};
 use super::user_data;
@@ -99,7 +99,9 @@ impl Nodes<'_> {
         prior: Option<Nodes<'_>>,
         complete: impl Fn(Outputs, bool) -> R::Outputs + Send + Sync + 'static,
     ) -> Result<Blueprint<R>> {
-        let (cluster, mut graph) = (context.aws.cluster(&self.group.cluster_name).await?, Graph::default());
+        let (cluster, ()) =
+            join(context.aws.cluster(&self.group.cluster_name), look_up_image_early(context)).await;
+        let (cluster, mut graph) = (cluster?, Graph::default());
         let layout = Layout::resolve(self, prior, context, &cluster, &mut graph).await?;
         let (role, access) = layout.role_parts;
         let mut earlier = vec![access];

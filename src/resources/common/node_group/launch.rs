@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use eks_engine::{Error, Result};
+use eks_engine::{Error, Reads, Result};
 use eks_parts::clients::Cluster;
 use eks_parts::digest;
 use eks_parts::nodes::auto_scaling_group::cluster_tag;
@@ -22,6 +22,13 @@ use crate::resources::common::node::Disk;
 pub fn kept_image(context: &Context) -> Image {
     let prior = context.prior::<Outputs>();
     Image { id: prior.resolved_ami_id, release: prior.release_version }
+}
+
+/// The plan that follows a refresh checks that the kept image can still be launched, and reports a failed look-up.
+pub async fn look_up_image_early(context: &Context) {
+    if let Some(id) = kept_image(context).id.filter(|_| Reads::is_refresh()) {
+        drop(ImageFacts::find(&context.aws, &id).await);
+    }
 }
 
 /// The newest image at the latest refresh, for a group that tracks it.

@@ -58,7 +58,10 @@ fn each_denied_read_of_each_resource_is_an_error_that_names_it_and_never_gone() 
         for ((service, action), addresses) in &readers {
             let (fault, expected) = denial(service, action);
             let _denied = sandbox.inject(fault);
-            let errors = refresh(addresses).unwrap_or_else(|failure| failure).errors();
+            // A refresh sends this request for the plan that follows it.
+            let outcome =
+                if action == "DescribeImages" { terraform.try_run(&["plan"]) } else { refresh(addresses) };
+            let errors = outcome.unwrap_or_else(|failure| failure).errors();
             for address in addresses {
                 let named =
                     |error: &String| error.contains(&format!("with {address},")) && error.contains(&expected);

@@ -58,10 +58,14 @@ fn each_denied_read_of_each_resource_is_an_error_that_names_it_and_never_gone() 
         for ((service, action), addresses) in &readers {
             let (fault, expected) = denial(service, action);
             let _denied = sandbox.inject(fault);
-            // A refresh sends this request for the plan that follows it.
-            let outcome =
-                if action == "DescribeImages" { terraform.try_run(&["plan"]) } else { refresh(addresses) };
-            let errors = outcome.unwrap_or_else(|failure| failure).errors();
+            let errors =
+                match action.as_str() {
+                    // A refresh sends this request for the plan that follows, which only warns if the group is unchanged.
+                    "DescribeImages" => Vec::from_iter(addresses.iter().flat_map(|address| {
+                        terraform.run(&["plan", &format!("-target={address}")]).warnings()
+                    })),
+                    _ => refresh(addresses).unwrap_or_else(|failure| failure).errors(),
+                };
             for address in addresses {
                 let named =
                     |error: &String| error.contains(&format!("with {address},")) && error.contains(&expected);

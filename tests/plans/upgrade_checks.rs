@@ -58,13 +58,16 @@ fn each_check_stops_the_upgrade_before_any_write_unless_it_is_forced() {
     sandbox.add_insight("sandbox", "1.32", "ERROR", "Deprecated API usage detected");
     for name in ["kube-proxy", "metrics-server"] {
         eks(&sandbox, "POST", "sandbox/addons", json!({"addonName": name, "resolveConflicts": "OVERWRITE"}));
+        // An add-on installs its software when it leaves this status, which must be before the test replaces it.
+        let live = || eks(&sandbox, "GET", &format!("sandbox/addons/{name}"), Value::Null);
+        eventually("the add-on is installed", || live()["addon"]["status"] != "CREATING");
     }
     record_old_release(&sandbox);
     let mut proxy = shop("kube-proxy:v1.31.2-eksbuild.3", 1, json!({"nowhere": "true"}));
     proxy["spec"].as_object_mut().unwrap().remove("replicas");
     (proxy["kind"], proxy["metadata"]) =
         (json!("DaemonSet"), json!({"name": "kube-proxy", "namespace": "kube-system"}));
-    sandbox.kubectl(&["delete", "daemonset/kube-proxy", "--namespace=kube-system", "--ignore-not-found"]);
+    sandbox.kubectl(&["delete", "daemonset/kube-proxy", "--namespace=kube-system"]);
     sandbox.kubectl_apply(&proxy.to_string());
     sandbox.kubectl_apply(&shop("shop", 1, json!({"kubernetes.io/os": "linux"})).to_string());
     sandbox.kubectl_apply(&budget_of_shop(1).to_string());

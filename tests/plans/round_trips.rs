@@ -44,3 +44,28 @@ fn a_refresh_does_not_wait_for_what_the_last_run_has_found_out_and_repeats_no_re
         assert_eq!(sent.hits(), if request.starts_with("events") { rules } else { 1 }, "{request}");
     }
 }
+
+#[test]
+fn a_pool_and_its_class_are_read_together_with_their_crds_and_their_drift_is_seen() {
+    let sandbox = Sandbox::start();
+    // In the pool's own stack, the install's refresh would wait for the held CRDs, and the pool's for the install's.
+    let (platform, pools) = (sandbox.terraform(PROVIDER), sandbox.terraform(PROVIDER));
+    let install = chart("", "1.14.1") + "discovery = { subnet_ids = var.subnet_ids }";
+    platform.write(resource("eks_karpenter_install", "main", &install)).apply();
+    let role = platform.state("eks_karpenter_install.main")["node_role_name"].take();
+    let pool = format!("name = \"apps\"\nnode_role_name = {role}");
+    pools.write(resource("eks_karpenter_nodepool", "apps", &pool)).apply();
+
+    let crds = sandbox.inject(When::action("kubernetes", "GET customresourcedefinitions").hold());
+    let early = ["nodepools/apps", "ec2nodeclasses/apps"]
+        .map(|path| sandbox.inject(When::service("kubernetes").containing(path).delay(Duration::ZERO)));
+    let applying = pools.spawn_apply();
+    early.iter().for_each(|sent| sent.wait_until_hit());
+    drop(crds);
+    applying.wait().unwrap().assert_contains("No changes");
+    assert_eq!(early.map(|sent| sent.hits()), [1, 1]);
+
+    sandbox.kubectl(&["patch", "nodepool/apps", "--type=merge", r#"--patch={"spec":{"weight":7}}"#]);
+    let drift = pools.plan().change("eks_karpenter_nodepool.apps")["before"]["drift"].to_string();
+    assert!(drift.contains("spec.weight changed"), "{drift}");
+}

@@ -123,6 +123,10 @@ impl Crd {
         format!("{}.{}", self.plural, self.group)
     }
 
+    pub(super) fn resource(&self, api_version: &str) -> Resource {
+        Resource { plural: self.plural.to_owned(), ..Resource::regular(api_version, self.name, false) }
+    }
+
     /// `None` if the cluster or the CRD does not exist. This is not cached, because an install changes the answer.
     pub async fn served_now(&self, aws: &Aws, cluster: &str) -> Result<Option<Served>> {
         let Some(api) = api_of(aws, cluster).await? else { return Ok(None) };
@@ -135,10 +139,7 @@ impl Crd {
         let stored_versions = serde_json::from_value(crd["status"]["storedVersions"].clone());
         Ok(Some(Served {
             api,
-            resource: Resource {
-                plural: self.plural.to_owned(),
-                ..Resource::regular(&api_version, self.name, false)
-            },
+            resource: self.resource(&api_version),
             schema: stored["schema"]["openAPIV3Schema"]["properties"]["spec"].clone(),
             stored_versions: stored_versions.unwrap_or_default(),
             release: release_of(&crd),

@@ -8,10 +8,11 @@ use eks_engine::{
     Claim, Comparison, Error, Job, NoteEdit, Notepad, OWNER_KEY, Outcome, OwnerTag, Part, Progress, Remote,
     Result,
 };
-use eks_kube::fields::{finalizers, strings};
+use eks_kube::Detail;
+use eks_kube::fields::{finalizers, strings, text};
 use serde_json::{Value as Json, json};
 
-use super::api::{AUTO_MODE, Crd, FAMILIES, Family, Found, Served, sample};
+use super::api::{AUTO_MODE, Crd, FAMILIES, Family, Found, Served, api_of, sample};
 use super::drain::{self, Force, REACTION_TIME};
 use super::launched::Launched;
 use super::{nodes, readiness, schema};
@@ -104,6 +105,16 @@ impl Remote for ObjectAt {
 
     async fn observe(&self) -> Result<Option<Found>> {
         self.kind.find(&self.aws, &self.cluster, &self.name).await
+    }
+
+    fn leads(&self, found: &Found) -> Vec<String> {
+        vec![text(&found.live.body, "/apiVersion").to_owned()]
+    }
+
+    async fn follow(&self, leads: &[String]) {
+        if let ([api_version], Ok(Some(api))) = (leads, api_of(&self.aws, &self.cluster).await) {
+            drop(api.get(&self.kind.resource(api_version).address("", &self.name), Detail::Whole).await);
+        }
     }
 
     fn claim(&self, found: &Found) -> Claim {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use eks_engine::{Error, Reads, Result};
+use eks_engine::{Error, Result};
 use eks_parts::clients::Cluster;
 use eks_parts::digest;
 use eks_parts::nodes::auto_scaling_group::cluster_tag;
@@ -26,7 +26,7 @@ pub fn kept_image(context: &Context) -> Image {
 
 /// The plan that follows a refresh checks that the kept image can still be launched, and reports a failed look-up.
 pub async fn look_up_image_early(context: &Context) {
-    if let Some(id) = kept_image(context).id.filter(|_| Reads::is_refresh()) {
+    if let Some(id) = kept_image(context).id.filter(|_| context.phase == Phase::Read) {
         drop(ImageFacts::find(&context.aws, &id).await);
     }
 }

@@ -5,13 +5,14 @@ use eks_sandbox::When;
 use crate::*;
 
 /// A service, a request that is held back, and what a refresh must send without its answer.
-const SENT_TOGETHER: [(&str, &str, &[&str]); 6] = [
+const SENT_TOGETHER: [(&str, &str, &[&str]); 7] = [
     ("iam", "GetPolicy", &["iam GetPolicyVersion"]),
     ("sqs", "GetQueueUrl", &["sqs GetQueueAttributes", "sqs ListQueueTags"]),
     ("events", "DescribeRule", &["events ListTargetsByRule", "events ListTagsForResource"]),
     ("kms", "DescribeKey", &["kms GetKeyRotationStatus", "kms ListResourceTags"]),
     ("logs", "DescribeLogGroups", &["logs ListTagsForResource"]),
     ("eks", "DescribeNodegroup", &["ec2 DescribeImages"]),
+    ("eks", "DescribeAccessEntry", &["iam GetUser", "eks ListAssociatedAccessPolicies"]),
 ];
 
 #[test]
@@ -27,7 +28,10 @@ fn a_refresh_does_not_wait_for_what_the_last_run_has_found_out_and_repeats_no_re
     "#;
     let karpenter = resource("eks_karpenter_install", "main", &chart("", "1.14.1"));
     let group = resource("eks_nodegroup", "apps", "subnet_ids = var.subnet_ids");
-    terraform.write([cluster, &karpenter, &group].concat()).apply();
+    let user = sandbox.aws().query("iam", "CreateUser", &[("UserName", "auditor")])["User"]["Arn"].take();
+    let policies = r#"policies = [{ name = "AmazonEKSViewPolicy" }]"#;
+    let access = resource("eks_access", "auditor", &format!("principal_arn = {user}\n{policies}"));
+    terraform.write([cluster, &karpenter, &group, &access].concat()).apply();
 
     let held = SENT_TOGETHER.map(|(service, action, _)| sandbox.inject(When::action(service, action).hold()));
     let early = Vec::from_iter(SENT_TOGETHER.iter().flat_map(|(.., requests)| *requests).map(|request| {
@@ -57,13 +61,15 @@ fn a_pool_and_its_class_are_read_together_with_their_crds_and_their_drift_is_see
     pools.write(resource("eks_karpenter_nodepool", "apps", &pool)).apply();
 
     let crds = sandbox.inject(When::action("kubernetes", "GET customresourcedefinitions").hold());
-    let early = ["nodepools/apps", "ec2nodeclasses/apps"]
-        .map(|path| sandbox.inject(When::service("kubernetes").containing(path).delay(Duration::ZERO)));
+    let object = |path| When::service("kubernetes").containing(path);
+    let early =
+        [object("nodepools/apps"), object("ec2nodeclasses/apps"), When::action("ec2", "DescribeTags")]
+            .map(|request| sandbox.inject(request.delay(Duration::ZERO)));
     let applying = pools.spawn_apply();
     early.iter().for_each(|sent| sent.wait_until_hit());
     drop(crds);
     applying.wait().unwrap().assert_contains("No changes");
-    assert_eq!(early.map(|sent| sent.hits()), [1, 1]);
+    assert_eq!(early.map(|sent| sent.hits()), [1, 1, 1]);
 
     sandbox.kubectl(&["patch", "nodepool/apps", "--type=merge", r#"--patch={"spec":{"weight":7}}"#]);
     let drift = pools.plan().change("eks_karpenter_nodepool.apps")["before"]["drift"].to_string();

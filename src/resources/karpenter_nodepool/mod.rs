@@ -61,7 +61,10 @@ impl ResourceType for KarpenterNodepool {
     type Design = ResolvedPool;
 
     async fn blueprint(&self, context: &Context) -> Result<Blueprint<Self>> {
-        let target = Target::of(&context.aws, &self.cluster_name, self.auto_mode).await;
+        let (target, ()) = join!(
+            Target::of(&context.aws, &self.cluster_name, self.auto_mode),
+            self.look_up_placement_early(context)
+        );
         // No review runs while the CRDs are missing, so a mistake would otherwise show only after Karpenter's install.
         if context.phase == Phase::Plan && target.as_ref().is_err_and(|error| error.kind == ErrorKind::NotYet)
         {

@@ -54,6 +54,13 @@ impl KarpenterNodepool {
         Ok(placement)
     }
 
+    /// Only a refresh does this. An apply waits for the CRDs first, because their install also tags the subnets.
+    pub(super) async fn look_up_placement_early(&self, context: &Context) {
+        if context.phase == Phase::Read {
+            drop(self.placement(context).await);
+        }
+    }
+
     /// The ids that have the discovery tag, or will get it in this run. `None` if that cannot be known.
     async fn discovered(&self, context: &Context) -> Result<Option<BTreeSet<String>>> {
         let (aws, key, cluster) = (&context.aws, &*self.discovery_tag, &*self.cluster_name);

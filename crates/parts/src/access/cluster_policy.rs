@@ -9,6 +9,7 @@ use eks_engine::{
     release,
 };
 use eks_policy::RoleArn;
+use futures::try_join;
 
 use crate::clients::{Aws, AwsResult};
 use crate::iam::role::RoleAt;
@@ -51,11 +52,11 @@ impl ClusterPolicy {
     async fn read(&self) -> Result<LiveAttachment> {
         let (iam, role) = (self.aws.iam(), self.role.name());
         let listing = iam.list_attached_role_policies().role_name(role).into_paginator().items().send();
-        let policies = listing.try_collect().aws().await?;
-        let role = iam.get_role().role_name(role).send().aws().await?.role;
+        let (policies, reply) =
+            try_join!(listing.try_collect().aws(), iam.get_role().role_name(role).send().aws())?;
         Ok(LiveAttachment {
             attached: policies.into_iter().any(|policy| policy.policy_arn == Some(self.policy_arn())),
-            tags: from_iam(role.and_then(|role| role.tags)),
+            tags: from_iam(reply.role.and_then(|role| role.tags)),
         })
     }
 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use aws_sdk_eks::types::{AccessScope, AccessScopeType};
 use aws_smithy_types::DateTime;
 use eks_engine::{Error, Outcome, Result};
+use futures::try_join;
 
 use super::principal::{Existence, Principal};
 use crate::clients::{Aws, AwsResult};
@@ -114,16 +115,23 @@ impl EntryAt {
             groups: entry.kubernetes_groups.into_iter().flatten().collect(),
             tags: entry.tags.into_iter().flatten().collect(),
         };
-        let is_stale = match (self.principal.look_up(&self.aws).await?, mapping.tags.get(PRINCIPAL_ID)) {
+        let (existence, policies) = self.principal_and_policies(&mapping.kind).await?;
+        let is_stale = match (existence, mapping.tags.get(PRINCIPAL_ID)) {
             (Existence::Exists(principal), Some(id)) => *id != principal.unique_id,
             (Existence::Exists(principal), None) => {
                 entry.created_at.is_some_and(|created| created.secs() < principal.created.secs())
             }
             _ => false,
         };
-        let policies = if takes_policies(&mapping.kind) { self.policies().await? } else { Policies::new() };
         let arn = entry.access_entry_arn.unwrap_or_default();
         Ok(Some(LiveEntry { arn, mapping, policies, created: entry.created_at, is_stale }))
+    }
+
+    /// The rest of what there is to read about an entry of this type.
+    pub(super) async fn principal_and_policies(&self, entry_type: &str) -> Result<(Existence, Policies)> {
+        let policies =
+            async { if takes_policies(entry_type) { self.policies().await } else { Ok(Policies::new()) } };
+        try_join!(self.principal.look_up(&self.aws), policies)
     }
 
     async fn policies(&self) -> Result<Policies> {

@@ -63,6 +63,16 @@ impl Remote for OwnEntryAt {
         self.entry.read().await
     }
 
+    fn leads(&self, live: &LiveEntry) -> Vec<String> {
+        vec![live.mapping.kind.clone()]
+    }
+
+    async fn follow(&self, leads: &[String]) {
+        if let [entry_type] = leads {
+            drop(self.entry.principal_and_policies(entry_type).await);
+        }
+    }
+
     fn claim(&self, live: &LiveEntry) -> Claim {
         Claim::from_tags(&live.mapping.tags)
     }

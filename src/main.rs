@@ -8,6 +8,8 @@ use terraform_provider_eks::{catalog, discover, provider};
 
 /// An unoptimized AWS call needs more than a thread's usual stack. Only what is used takes memory.
 const STACK_SIZE: usize = 16 << 20;
+/// A request in flight takes a connection, and a shell on macOS allows only 256 open files.
+const OPEN_FILES: u64 = 10_240;
 
 fn main() -> ExitCode {
     let arguments: Vec<_> = std::env::args_os().skip(1).collect();
@@ -49,6 +51,8 @@ fn greeting() -> String {
 }
 
 fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
+    // Where the limit cannot be raised, a request that finds no free file is retried.
+    drop(rlimit::increase_nofile_limit(OPEN_FILES));
     tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(STACK_SIZE).build()
 }
 

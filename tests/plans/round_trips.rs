@@ -1,6 +1,7 @@
+use std::process::Stdio;
 use std::time::Duration;
 
-use eks_sandbox::When;
+use eks_sandbox::{When, eventually};
 
 use crate::*;
 
@@ -74,4 +75,24 @@ fn a_pool_and_its_class_are_read_together_with_their_crds_and_their_drift_is_see
     sandbox.kubectl(&["patch", "nodepool/apps", "--type=merge", r#"--patch={"spec":{"weight":7}}"#]);
     let drift = pools.plan().change("eks_karpenter_nodepool.apps")["before"]["drift"].to_string();
     assert!(drift.contains("spec.weight changed"), "{drift}");
+}
+
+#[test]
+fn a_refresh_sends_64_requests_to_a_cluster_at_once_also_from_a_shell_that_allows_few_open_files() {
+    let sandbox = Sandbox::start();
+    let terraform = sandbox.terraform(PROVIDER);
+    let yaml = r#"yaml = join("\n---\n", [for n in range(70) : jsonencode({
+      apiVersion = "v1", kind = "ConfigMap", metadata = { name = "many-${n}", namespace = "default" }
+    })])"#;
+    terraform.write(resource("eks_manifest", "many", yaml)).apply();
+
+    let held = sandbox.inject(When::service("kubernetes").containing("configmaps/many-").hold());
+    let mut shell = sandbox.command_with_provider("sh", PROVIDER.as_ref());
+    shell.args(["-c", "ulimit -S -n 32 && exec terraform plan -detailed-exitcode"]);
+    let mut planning = shell.current_dir(terraform.directory()).stdout(Stdio::null()).spawn().unwrap();
+    eventually("64 requests are waiting", || held.hits() >= 64 || planning.try_wait().unwrap().is_some());
+    let waiting = held.hits();
+    drop(held);
+    assert_eq!(planning.wait().unwrap().code(), Some(0));
+    assert!(waiting >= 64, "only {waiting} requests were sent together");
 }

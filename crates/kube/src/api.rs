@@ -11,7 +11,7 @@ use tokio::time::{Instant, timeout};
 
 use crate::{Discovery, Error, FieldManager, Result, failure, retry};
 
-const CONCURRENT_REQUESTS: usize = 32;
+const CONCURRENT_REQUESTS: usize = 64;
 /// The API server gives up on a request after 60 seconds.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(65);
 pub(crate) const MERGE_PATCH: &str = "application/merge-patch+json";
